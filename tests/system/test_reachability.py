@@ -23,7 +23,19 @@ def test_master_cut_off_is_blamed_and_not_its_callers(managed_lab: Lab) -> None:
 def test_one_pair_cut(make_lab: MakeLab) -> None:
     lab = make_lab(4)
     faults.cut_pair(lab, "node2", "node4")
-    check(lab).assert_only("net.unreachable", ["node2", "node4"])
+    assert "ARP leads" not in str(check(lab).assert_only("net.unreachable", ["node2", "node4"]).evidence)
+
+
+@pytest.mark.parametrize("right", [False, True], ids=["wrong", "right"])
+def test_static_arp_entry(lab: Lab, right: bool) -> None:
+    mac = lab["node3"].run(["cat", "/sys/class/net/eth0/address"]).strip() if right else "02:de:ad:00:00:01"
+    lab["node2"].ip(f"neigh replace {lab.address('node3')} lladdr {mac} dev eth0 nud permanent")
+    report = check(lab)
+    if right:
+        report.assert_clear()
+        return
+    finding = report.assert_only("net.unreachable", ["node2", "node3"])
+    assert f"On node2, ARP leads {lab.address('node3')} to {mac}" in " ".join(finding.evidence)
 
 
 def test_missing_route(make_lab: MakeLab) -> None:

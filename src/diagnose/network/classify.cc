@@ -169,22 +169,8 @@ class Classifier {
   }
 
   bool a_stranger_answers() const {
-    return any_of(fault_.paths, [&](const Path& path) {
-      const PathRecord& record = log_[path];
-      return record.left_host != false && record.neighbour && !record.neighbour->empty() &&
-             record.neighbour->size() == 17 &&
-             !any_of(cluster_.at(path.to).facts.interfaces,
-                     [&](const Interface& it) { return it.mac == record.neighbour; }) &&
-             end_of(path.from) != nullptr && end_of(path.from)->subnet.covers(path.address) &&
-             !seen_as_a_router(path);
-    });
-  }
-
-  // Clouds answer ARP for every address with one MAC of their own.
-  bool seen_as_a_router(const Path& path) const {
-    return any_of(log_.all(), [&](const auto& other) {
-      return other.first.to != path.to && other.second.neighbour == log_[path].neighbour;
-    });
+    return any_of(fault_.paths,
+                  [&](const Path& path) { return leads_to_a_stranger(cluster_, *fault_.lane, log_, path); });
   }
 
   // No port is open, yet the address is shown to be reachable: then a filter closes them all.
@@ -233,6 +219,21 @@ const InterfaceAddress* lost_link(const Cluster& cluster, const Lane& lane, Host
                            return serves(end) && cluster.at(end.first).is_running(end.second);
                          }));
   });
+}
+
+bool leads_to_a_stranger(const Cluster& cluster, const Lane& lane, const PathLog& log, const Path& path) {
+  constexpr size_t kEthernetAddressLength = 17;
+  const PathRecord& record = log[path];
+  const InterfaceAddress* own = lookup(lane.ends, path.from);
+  const auto is_receivers = [&](const Interface& it) { return it.mac == record.neighbour; };
+  // Clouds answer ARP for every address with one MAC of their own.
+  const auto is_shared = [&](const auto& other) {
+    return other.first.to != path.to && other.second.neighbour == record.neighbour;
+  };
+  return record.left_host != false && record.neighbour &&
+         record.neighbour->size() == kEthernetAddressLength && own != nullptr &&
+         own->subnet.covers(path.address) && !any_of(cluster.at(path.to).facts.interfaces, is_receivers) &&
+         !any_of(log.all(), is_shared);
 }
 
 void classify(const Cluster& cluster, const PathLog& log, const std::vector<const Lane*>& detours,

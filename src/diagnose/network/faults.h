@@ -44,6 +44,9 @@ void classify(const Cluster& cluster, const PathLog& log, const std::vector<cons
 // Folds a later lane's fault into an earlier one of the same cause, on the same hosts or pairs.
 std::vector<Fault> without_symptoms(std::vector<Fault> faults);
 
+// The sender's ARP entry for the receiver holds a hardware address that the receiver does not have.
+bool leads_to_a_stranger(const Cluster& cluster, const Lane& lane, const PathLog& log, const Path& path);
+
 // An interface of this host that has no link, and whose subnet the other hosts use; or null.
 const InterfaceAddress* lost_link(const Cluster& cluster, const Lane& lane, HostId host);
 

@@ -28,6 +28,21 @@ std::string summary(const Cluster& cluster, const Fault& fault) {
                  over);
 }
 
+void point_at_wrong_arp_entry(const Case& given, const Fault& fault, Finding& finding) {
+  const Cluster& cluster = given.cluster;
+  const Path* path = find_first(fault.paths, [&](const Path& it) {
+    return leads_to_a_stranger(cluster, *fault.lane, given.network.log, it);
+  });
+  if (path == nullptr) return;
+  finding.evidence.push_back(
+      sformat("On {}, ARP leads {} to {}, which {} does not have: a stale or static entry, or another "
+              "machine answers.",
+              cluster.name(path->from), path->address.text(), given.network.log[*path].neighbour.value_or(""),
+              cluster.name(path->to)));
+  finding.remedies.push_back(
+      look_at({path->from}, "The ARP entry", {"ip", "neigh", "show", path->address.text()}));
+}
+
 }  // namespace
 
 Findings net_unreachable(const Case& given) {
@@ -60,6 +75,7 @@ Findings net_unreachable(const Case& given) {
            {{"For good", dead != nullptr ? "Bring the interface up, or mend its cable or switch port"
                                          : "Mend the link, the route or the filter between them"},
             look_at({path.from}, "The route taken", {"ip", "route", "get", path.address.text()})});
+    point_at_wrong_arp_entry(given, fault, finding);
     return finding;
   });
 }
