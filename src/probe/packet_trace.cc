@@ -1,5 +1,11 @@
 #include "probe/packet_trace.h"
 
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "os/descriptor.h"
+
 namespace allclear::probe {
 namespace {
 
@@ -27,6 +33,27 @@ std::optional<int64_t> named_column(const os::Root& root, std::string_view path,
   return std::nullopt;
 }
 
+// What the counters gained while one SYN was sent. Absent if it was not sent.
+std::optional<int64_t> bytes_beside_a_syn(const IpAddress& address, int port, int source_port) {
+  const os::Descriptor call(
+      socket(address.v6 ? AF_INET6 : AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const int on = 1;
+  const linger reset{1, 0};
+  setsockopt(call.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  setsockopt(call.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  IpAddress any;
+  any.v6 = address.v6;
+  sockaddr_storage storage{};
+  const auto* end = reinterpret_cast<const sockaddr*>(&storage);
+  if (bind(call.get(), end, any.fill(storage, source_port)) != 0) return std::nullopt;
+
+  const auto before = bytes_let_out(os::Root(), address.v6);
+  if (!before || connect(call.get(), end, address.fill(storage, port)) == 0 || errno != EINPROGRESS)
+    return std::nullopt;
+  const auto after = bytes_let_out(os::Root(), address.v6);
+  return after ? std::optional(*after - *before) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int64_t> bytes_let_out(const os::Root& root, bool v6) {
@@ -35,6 +62,20 @@ std::optional<int64_t> bytes_let_out(const os::Root& root, bool v6) {
   if (!all) return std::nullopt;
   // A filter that rejects answers the sender through the loopback interface.
   return *all - named_column(root, "/proc/net/dev", "lo:", kBytesSentColumn).value_or(0);
+}
+
+bool is_seen_discarded(const IpAddress& address, int port, int source_port) {
+  constexpr int kMostLooks = 6;
+  constexpr int64_t kLargestSyn = 100;
+  // One packet alone may be another program's, but hardly twice.
+  int lone_packets = 0;
+  for (int look = 0; look < kMostLooks && lone_packets < 2; ++look) {
+    const auto bytes = bytes_beside_a_syn(address, port, source_port);
+    if (!bytes) return false;
+    if (*bytes == 0) return true;
+    if (*bytes > 0 && *bytes <= kLargestSyn) ++lone_packets;
+  }
+  return false;
 }
 
 std::optional<std::string> arp_answer(const os::Root& root, const IpAddress& address) {

@@ -1,6 +1,7 @@
 #include "probe/tcp_dialler.h"
 
 #include <netinet/tcp.h>
+#include <poll.h>
 
 #include <deque>
 #include <set>
@@ -54,6 +55,8 @@ struct Target {
   size_t knock;
   os::Time due;
   int source_port;
+
+  bool is_traced() const { return dial->trace && knock == 0; }
 };
 
 // One knock: connect, read the nonce, send the payload if any, read the receipt.
@@ -104,8 +107,16 @@ class Call : public std::enable_shared_from_this<Call> {
     deadline_.expires_after(os::Millis(dial_.timeout_ms));
     deadline_.async_wait([self = shared_from_this(), if_late](asio::error_code cancelled) {
       // A wait that had already expired when the next stage began is not cancelled.
-      if (!cancelled && os::now() >= self->deadline_.expiry()) self->end(if_late);
+      if (cancelled || os::now() < self->deadline_.expiry()) return;
+      self->has_news(if_late == Outcome::timed_out ? POLLOUT : POLLIN) ? self->allow(if_late)
+                                                                       : self->end(if_late);
     });
+  }
+
+  // On a busy host the loop falls behind, and may come to a deadline before an answer that arrived in time.
+  bool has_news(short events) {
+    pollfd watched{socket_.native_handle(), events};
+    return socket_.is_open() && poll(&watched, 1, 0) > 0;
   }
 
   void read_nonce() {
@@ -214,8 +225,8 @@ class Switchboard {
     }
     ++active_;
     if (target.source_port != kKernelsPort) call->bind_source(target.source_port);
-    const bool traced = target.dial->trace && target.knock == 0;
-    const auto before = traced ? bytes_let_out(os::Root(), target.dial->address.v6) : std::nullopt;
+    const auto before =
+        target.is_traced() ? bytes_let_out(os::Root(), target.dial->address.v6) : std::nullopt;
     call->start();
     // connect() sends the SYN before it returns. Other traffic can only make it seem to have left.
     const auto after = before ? bytes_let_out(os::Root(), target.dial->address.v6) : std::nullopt;
@@ -230,6 +241,14 @@ class Switchboard {
   size_t active_ = 0;
   size_t most_ = kMostAtOnce;
 };
+
+// As a round begins, answers to the peers' calls move the same counters. By its end the host is quiet.
+void look_again(const Target& target) {
+  const Answer& answer = target.result->answers[target.knock];
+  if (answer.outcome == Outcome::timed_out && target.result->left_host == true &&
+      is_seen_discarded(target.dial->address, answer.port, target.source_port))
+    target.result->left_host = false;
+}
 
 }  // namespace
 
@@ -257,10 +276,11 @@ std::vector<TcpResult> dial_all(const std::vector<Dial>& dials) {
   }
   std::stable_sort(targets.begin(), targets.end(),
                    [](const Target& a, const Target& b) { return a.due < b.due; });
-  Switchboard(std::move(targets)).run();
+  Switchboard(targets).run();
   for (size_t d = 0; d < dials.size(); ++d) {
     if (dials[d].trace) results[d].neighbour = arp_answer(os::Root(), dials[d].address);
   }
+  for (const Target& target : targets) look_again(target);
   return results;
 }
 

@@ -31,8 +31,8 @@ def test_stateless_rule_against_part_of_the_range(lab: Lab) -> None:
     assert finding.data["open_ports"] == [[1024, 49999], [61000, 65535]]
 
 
-# A silent drop shows only in counters, which several callers at once can disturb: see docs/network.md.
-@pytest.mark.parametrize(("by", "size"), [("nftables", 2), ("routing rule", 2), ("routing rule", 4)])
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("by", ["nftables", "routing rule"])
 def test_stateless_outbound_rule_blames_its_host_and_not_the_callers(
     make_lab: MakeLab, by: str, size: int
 ) -> None:

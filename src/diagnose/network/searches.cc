@@ -64,15 +64,14 @@ class PortSearches {
   // fails both ways, ports that failed are tried from a source port that has worked.
   bool needs_source_test(const Path& path) {
     const PathRecord& record = log_[path];
-    if (record.good_source_port == 0 || !log_.fails_backwards(path)) return false;
-    if (record.source_decides.has_value() && !needs_second_trace(path)) return false;
+    if (record.good_source_port == 0 || record.source_decides.has_value() || !log_.fails_backwards(path))
+      return false;
     std::vector<int> blocked;
     for (const auto& [port, tally] : record.ports) {
       if (tally.failed() && tally.confirmed && blocked.size() < 2) blocked.push_back(port);
     }
-    // No test is run twice, so the second trace is made as a confirmation.
-    const TcpPurpose purpose = record.source_decides.has_value() ? TcpPurpose::confirm : TcpPurpose::source;
-    if (!blocked.empty()) wanted_.tcp.push_back(test_of(path, purpose, blocked, record.good_source_port));
+    if (!blocked.empty())
+      wanted_.tcp.push_back(test_of(path, TcpPurpose::source, blocked, record.good_source_port));
     return !blocked.empty();
   }
 
@@ -82,19 +81,6 @@ class PortSearches {
     const Culprit* culprit;
     bool complete;
   };
-
-  // Either end may hold a filter that stops this path and the replies on the way back. Only the sender's
-  // counters tell which, and the test of the way back may have disturbed them.
-  bool needs_second_trace(const Path& path) const {
-    const PathRecord& record = log_[path];
-    // Once the search has begun it stands, as it must in a snapshot that has no second trace.
-    const auto settles_it = [&](const TcpTest* it) {
-      return it->purpose == TcpPurpose::search || it->purpose == TcpPurpose::cure ||
-             (it->purpose == TcpPurpose::confirm && it->source_port == record.good_source_port);
-    };
-    return record.source_decides == false && record.left_host != false && !any_of(record.tests, settles_it) &&
-           any_of(log_.ways_back(path), [](const PathRecord* it) { return it->source_decides == true; });
-  }
 
   std::vector<int> next_ports(const Path& path) const {
     const PathRecord& record = log_[path];
