@@ -1,6 +1,6 @@
 """One cause is one finding however many hosts feel it, and two causes are two."""
 
-from lab import Lab, MakeLab, faults
+from lab import Lab, MakeLab, built_binary, faults
 from lab.runner import check
 
 OPEN = [faults.RENDEZVOUS, (40000, 40999)]
@@ -13,7 +13,8 @@ def test_64_healthy_hosts_are_clear(make_lab: MakeLab) -> None:
 
 
 def test_one_firewall_among_64_hosts(make_lab: MakeLab) -> None:
-    lab = make_lab(64)
+    # Two cores cannot send 64 copies of a sanitizer's build, 14 times the size, within the default time-out.
+    lab = make_lab(64, shared_binary=built_binary().stat().st_size > 20e6)
     faults.firewall(lab["node37"], OPEN)
     finding = check(lab).assert_only("port.blocked", ["node37"])
     assert finding.data["open_ports"] == [[29500, 29500], [40000, 40999]]
