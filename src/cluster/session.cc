@@ -207,11 +207,14 @@ bool Session::has_taken_more() {
   return std::exchange(bytes_taken_, taken) < taken;
 }
 
+bool Session::is_exchanging_keys() const {
+  return way_ == Way::ssh && stage_ == Stage::logging_in && waits_for_key_exchange(children_.errors(child_));
+}
+
 void Session::check_silence() {
   if (is_lost()) return;
 
-  const bool overdue = way_ == Way::ssh && stage_ == Stage::logging_in && silence() > patience_.key_exchange;
-  if (overdue && waits_for_key_exchange(children_.errors(child_))) {
+  if (silence() > patience_.key_exchange && is_exchanging_keys()) {
     return lose(Reach::stalled, "the greetings pass, and the larger key exchange does not");
   }
   // The last megabytes of the binary wait in buffers, from which a slow link takes them unseen.
@@ -224,6 +227,8 @@ void Session::time_is_up(bool stands_out) {
   const std::string waited = seconds(silence());
   if (silence() < (stands_out ? kStraggling : is_starting() ? kShortestLogin : patience_.silence))
     return lose(Reach::out_of_time, "");
+  // The host has greeted, so the connection did not time out, and it is too early to call it stalled.
+  if (is_exchanging_keys()) return lose(Reach::out_of_time, "");
   if (stage_ == Stage::logging_in)
     return lose(way_ == Way::ssh ? Reach::timed_out : Reach::not_entered,
                 "no shell had started after " + waited);

@@ -80,6 +80,7 @@ class Session {
  private:
   enum class Stage { logging_in, starting, sending_first_part, sending_rest, ready, lost };
 
+  bool is_exchanging_keys() const;
   Contact why_no_login(const os::Exit& exit, const std::string& said) const;
   void on_shell_line(std::string_view line);
   void on_message(std::string_view message);

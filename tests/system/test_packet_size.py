@@ -44,6 +44,14 @@ def test_likely_when_ssh_stalls_in_its_key_exchange(make_lab: MakeLab) -> None:
     assert finding.confidence == "likely"
 
 
+def test_a_second_try_that_runs_out_of_time_leaves_the_stall_standing(make_lab: MakeLab) -> None:
+    lab = make_lab(mtu=9000)
+    faults.swallow_large_packets(lab, "node2", 1000)
+    # The copy to node1 holds up the first try at node2, which leaves the second too little time.
+    faults.throttle(lab, "node1", "inbound", "16mbit")
+    check(lab, "--timeout", "15").assert_only("net.mtu_black_hole", ["node2"])
+
+
 def test_likely_when_ssh_stalls_after_login(make_lab: MakeLab) -> None:
     lab = make_lab(mtu=9000)
     faults.swallow_large_packets(lab, "node2", 4000)
