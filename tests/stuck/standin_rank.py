@@ -22,6 +22,8 @@ held: list[object] = []
 
 
 def accept_all(listener: socket.socket) -> None:
+    # The socket outlives this thread, which `fill` may end by leaving no descriptor to accept into.
+    held.append(listener)
     while True:
         held.append(listener.accept()[0])
         print("visited", flush=True)
