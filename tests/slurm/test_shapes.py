@@ -6,7 +6,7 @@ import pytest
 
 from lab import INSTALLED, RESULTS, Lab, wait_until
 from lab.report import EXIT_STATUS
-from slurm.cluster import start_slurm, unpacked
+from slurm.cluster import await_idle_nodes, start_slurm, unpacked
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +23,8 @@ def slurm():
 
 
 def within(lab, shape, *command, env=None, status=0):
+    # Slurm passes over nodes on which the last job is still completing, and the tests expect the first ones.
+    await_idle_nodes(lab)
     done = lab.start(["salloc", "--quiet", "--mincpus=4", *shape.split(), *command], env).wait(timeout=60)
     assert done.returncode == status, done.stdout + done.stderr
     return done.stdout
