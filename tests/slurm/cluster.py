@@ -62,17 +62,13 @@ def start_slurm(lab: Lab, more: str = "", slurmd_prefix: str = "", gpus: int = 0
     lab.head.run("slurmctld")
     for node in lab.nodes:
         node.run(f"{slurmd_prefix} slurmd")
-    wait_until(
-        lambda: lab.head.start("sinfo -h -t idle -o %D").wait().stdout.strip() == str(len(lab.nodes)),
-        "Slurm's nodes",
-    )
+    await_idle_nodes(lab)
 
 
 def await_idle_nodes(lab: Lab) -> None:
-    """Idle and nothing else: no job is still completing on any of them."""
     wait_until(
         lambda: lab.head.start("sinfo -h -N -o %t").wait().stdout.split() == ["idle"] * len(lab.nodes),
-        "the last job to end",
+        "Slurm's nodes",
     )
 
 
