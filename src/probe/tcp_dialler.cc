@@ -92,16 +92,26 @@ class Call : public std::enable_shared_from_this<Call> {
     const unsigned length = dial_.address.fill(storage, answer_.port);
     std::memcpy(endpoint.data(), &storage, length);
     socket_.async_connect(endpoint, [self = shared_from_this()](asio::error_code error) {
-      error ? self->end(outcome_of(error)) : self->read_nonce();
+      error ? self->end(self->why_not_connected(error)) : self->read_nonce();
     });
-    if (!result_.source) {
-      const auto source = IpAddress::from(socket_.local_endpoint(ignored).data());
-      if (source && !source->is_unspecified()) result_.source = source;
-    }
+    if (!result_.source) result_.source = source();
     allow(Outcome::timed_out);
   }
 
  private:
+  // The kernel chooses it once it has allowed and routed the connection.
+  std::optional<IpAddress> source() const {
+    asio::error_code ignored;
+    const auto address = IpAddress::from(socket_.local_endpoint(ignored).data());
+    return address && !address->is_unspecified() ? address : std::nullopt;
+  }
+
+  // ICMPv6 "administratively prohibited", from any filter on the way, has the errno of a local ban.
+  Outcome why_not_connected(const asio::error_code& error) const {
+    const Outcome outcome = outcome_of(error);
+    return outcome == Outcome::denied && source() ? Outcome::unreachable : outcome;
+  }
+
   // Each stage has the whole time-out, and its own meaning if that passes.
   void allow(Outcome if_late) {
     deadline_.expires_after(os::Millis(dial_.timeout_ms));

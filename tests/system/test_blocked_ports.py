@@ -124,6 +124,27 @@ def test_ipv6_only(make_lab: MakeLab) -> None:
     assert check(lab).assert_only("port.blocked", ["node2"]).data["open_ports"] == USUAL_OPEN
 
 
+@pytest.mark.parametrize("direction", ["inbound", "outbound"])
+@pytest.mark.parametrize("size", [2, 3])
+def test_ipv6_prohibited_blames_the_host_with_the_rule(
+    make_lab: MakeLab, size: int, direction: faults.Direction
+) -> None:
+    lab = make_lab(size, family="ipv6")
+    faults.firewall(lab["node2"], USUAL, faults.PROHIBIT, direction)
+    finding = check(lab).assert_only("port.blocked", ["node2"])
+    assert (finding.data["direction"], finding.data["open_ports"]) == (direction, USUAL_OPEN)
+    assert "ip rule" not in finding.remedies[-1]["summary"]
+
+
+@pytest.mark.parametrize("version", [4, 6])
+def test_routing_rule_is_not_called_a_firewall(make_lab: MakeLab, version: int) -> None:
+    lab = make_lab(family="ipv4" if version == 4 else "ipv6")
+    lab["node2"].run(f"ip -{version} rule add ipproto tcp dport 29500 prohibit")
+    advice = check(lab).assert_only("port.blocked", ["node2"]).remedies[-1]["summary"]
+    assert ("`ip rule`" if version == 4 else "`ip -6 rule`") in advice
+    assert "firewall" not in advice
+
+
 def test_filter_on_a_router_between_the_hosts(make_lab: MakeLab) -> None:
     lab = make_lab(layout="routed")
     rule = "tcp flags & (syn | ack) == syn tcp dport != { 22, 29500, 40000-40999 } drop"

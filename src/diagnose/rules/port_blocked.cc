@@ -249,6 +249,12 @@ class BlockedPorts {
                   what, from, cluster_.names(fault_.receivers()), hosts)};
     }
     const std::string_view direction = direction_of(fault_);
+    if (direction == "outbound" && log_[fault_.paths[0]].saw(Outcome::denied)) {
+      return {"For good",
+              sformat("On {}, allow outgoing {}. The kernel refuses before it sends anything: look for "
+                      "\"prohibit\" in `ip {}rule`, then at SELinux, AppArmor and the cgroup's BPF programs",
+                      hosts, what, fault_.paths[0].address.v6 ? "-6 " : "")};
+    }
     return {"For good",
             sformat("In the firewall or security group of {}, allow {}", hosts,
                     direction == "inbound" ? sformat("incoming {} {}", what, from)
