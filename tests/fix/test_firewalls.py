@@ -124,3 +124,9 @@ def test_a_filter_outside_the_host_is_left_to_its_owner(lab: Lab) -> None:
     shown = fix(lab, QUICK)
     assert shown.changing == [] and shown.says("security group"), shown
     assert undo(lab).says("nothing to undo")
+
+
+def test_a_routing_rule_is_not_sought_in_a_firewall(lab: Lab) -> None:
+    lab["node2"].run("ip rule add ipproto tcp dport 29500 prohibit")
+    shown = fix(lab, QUICK)
+    assert shown.changing == [] and shown.says("`ip rule`") and not shown.says("security group"), shown

@@ -43,6 +43,7 @@ class BlockedPorts {
     }
     finding.data["direction"] = std::string(direction_of(fault_));
     finding.data["filter"] = rejected ? "reject" : "drop";
+    if (kernel_refuses()) finding.data["refused_by"] = "kernel";
     finding.data["needed_ports"] = needed_;
     if (fault_.searched) finding.data["open_ports"] = open_windows(log_[*fault_.searched]);
     if (!fault_.searched && !rejected && !log_[fault_.paths[0]].any_port_open())
@@ -64,6 +65,11 @@ class BlockedPorts {
   // It alone fails, but not by its own filter.
   bool leaves_its_sender() const {
     return direction_of(fault_) == "outbound" && log_[fault_.paths[0]].left_host == true;
+  }
+  // connect() itself fails, before any firewall sees a packet.
+  bool kernel_refuses() const {
+    return direction_of(fault_) == "outbound" && !leaves_its_sender() &&
+           log_[fault_.paths[0]].saw(Outcome::denied);
   }
   bool needs_ephemeral_ports() const {
     return uses(Role::nccl) || uses(Role::nccl_sockets) || uses(Role::gloo);
@@ -249,7 +255,7 @@ class BlockedPorts {
                   what, from, cluster_.names(fault_.receivers()), hosts)};
     }
     const std::string_view direction = direction_of(fault_);
-    if (direction == "outbound" && log_[fault_.paths[0]].saw(Outcome::denied)) {
+    if (kernel_refuses()) {
       return {"For good",
               sformat("On {}, allow outgoing {}. The kernel refuses before it sends anything: look for "
                       "\"prohibit\" in `ip {}rule`, then at SELinux, AppArmor and the cgroup's BPF programs",

@@ -69,6 +69,14 @@ struct JobTraffic {
 bool is_empty(const Plan& plan) { return plan.changes.empty() && plan.manual.empty(); }
 
 Plans firewall_plans(const Situation& given) {
+  if (datum_of<std::string>(given.finding, "refused_by") == "kernel") {
+    // No opening in a firewall would help. The finding's last remedy says where to look.
+    return mapped(given.finding.hosts, [&](HostId host) {
+      return Plan{.host = host,
+                  .title = "Lift the kernel's ban",
+                  .manual = {{given.finding.remedies.back().summary}}};
+    });
+  }
   const JobTraffic traffic(given);
   const auto direction = datum_of<std::string>(given.finding, "direction");
   const auto open = [&](HostId host, bool inbound, bool outbound) {
