@@ -15,6 +15,7 @@ namespace {
 
 constexpr double kDefaultTimeoutSeconds = 60;
 constexpr double kLongestTimeoutSeconds = 86'400;
+constexpr int kMostExpectedGpus = 1024;
 
 Result<Strings> words_among(std::string_view option, const Strings& lists, const Strings& choices,
                             std::string_view hint) {
@@ -77,6 +78,13 @@ Result<Job> job_from(const Options& options) {
     if (!job.nccl_version)
       return failure("--nccl-version takes a release such as 2.28.9, not {}",
                      in_quotes(*options.nccl_version));
+  }
+  if (options.expected_gpus) {
+    const int64_t count = parse_integer(*options.expected_gpus).value_or(0);
+    if (count < 1 || count > kMostExpectedGpus)
+      return failure("--expect-gpus takes the number of GPUs on each host, from 1 to {}, not {}",
+                     kMostExpectedGpus, in_quotes(*options.expected_gpus));
+    job.expected_gpus = static_cast<int>(count);
   }
   if (options.master) {
     if (auto read = read_master(*options.master, job); !read) return tl::unexpected(read.error());

@@ -160,6 +160,8 @@ class Parser {
                        "When ports are blocked, do not search for the open ones"),
         check.add_flag("--all-pairs", it.all_pairs, "Test every pair of hosts, however many there are"),
         check.add_flag("--include-busy", it.include_busy, "Test GPUs that are in use too"),
+        add_text(check, "--expect-gpus", it.expected_gpus, "N",
+                 "Each host must offer the job this many usable GPUs"),
         add_text(check, "--agent-path", it.agent_path, "PATH",
                  "Run this allclear on the hosts, and never copy one"),
         add_text(check, "--launcher", it.launcher, "NAME",
@@ -297,7 +299,8 @@ class Parser {
     add_page(stuck);
     add_scope_and_detail(stuck);
     // The ranks themselves say what the job is.
-    for (const char* name : {"--env", "--master", "--nccl-version", "--include-busy", "--only", "--skip"})
+    for (const char* name :
+         {"--env", "--master", "--nccl-version", "--include-busy", "--expect-gpus", "--only", "--skip"})
       stuck.remove_option(stuck.get_option(name));
   }
 

@@ -36,6 +36,7 @@ struct Options {
   bool passive = false;
   bool no_port_search = false;
   bool include_busy = false;
+  std::optional<std::string> expected_gpus;
   std::optional<std::string> agent_path;
   bool deep = false;
   std::optional<std::string> timeout;

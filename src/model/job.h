@@ -55,6 +55,7 @@ struct Job {
   bool from_tree = false;  // the facts come from --root
   bool all_pairs = false;  // however many hosts there are
   bool deep = false;       // end with a real all-reduce
+  int expected_gpus = 0;   // on each host; 0: not said
   std::optional<BenchPlan> bench;
   Access access;
 

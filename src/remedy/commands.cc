@@ -4,6 +4,7 @@
 #include "model/host_list.h"
 #include "model/slurm_step.h"
 #include "remedy/fix/offer.h"
+#include "remedy/job_arguments.h"
 #include "remedy/launch/settings.h"
 
 namespace allclear::remedy {

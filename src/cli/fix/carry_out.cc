@@ -12,6 +12,7 @@
 #include "collect/setup/host_setup.h"
 #include "model/host_list.h"
 #include "remedy/fix/offer.h"
+#include "remedy/job_arguments.h"
 
 namespace allclear::cli {
 namespace {

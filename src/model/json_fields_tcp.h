@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/messages.h"
+
+// The part of model/json_fields.h that is about TCP tests.
+namespace allclear {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a member's name cannot stand in parentheses.
+#define FIELD(member) visit(#member, it.member)
+
+void fields(auto& visit, TcpTest& it) {
+  FIELD(from), FIELD(to), FIELD(address), FIELD(purpose), FIELD(knocks), FIELD(source_port);
+}
+
+void fields(auto& visit, TcpResult& it) {
+  FIELD(answers), FIELD(source), FIELD(good_source_port), FIELD(latency_us), FIELD(left_host),
+      FIELD(neighbour);
+}
+
+void fields(auto& visit, Binding& it) { FIELD(address), FIELD(ports); }
+void fields(auto& visit, ListenRequest& it) { FIELD(nonce), FIELD(bindings); }
+
+void fields(auto& visit, Dial& it) {
+  FIELD(address), FIELD(nonce), FIELD(knocks), FIELD(timeout_ms), FIELD(per_second), FIELD(trace),
+      FIELD(source_port);
+}
+
+#undef FIELD
+
+// There are thousands of these, so each is stored as a list and not as an object.
+void columns(auto& visit, Knock& it) { visit(it.port), visit(it.packet); }
+void columns(auto& visit, Answer& it) { visit(it.port), visit(it.packet), visit(it.outcome); }
+
+}  // namespace allclear
