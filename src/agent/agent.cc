@@ -33,9 +33,12 @@ class Agent {
           collect::look_up(request.resolve, std::min(deadline, os::now() + collect::kLookupPatience));
     if (!request.ssh_logins.empty()) reply.ssh_logins = probe::try_logins(request.ssh_logins, deadline);
     if (request.listen) {
+      if (listeners_) reply.segments_received = listeners_->stop();
       listeners_.reset();
-      if (!request.listen->bindings.empty())
+      if (!request.listen->bindings.empty()) {
         reply.bound = listeners_.emplace(*request.listen, spared_ports_).bound();
+        reply.ports_contended = listeners_->is_contended();
+      }
     }
     if (!request.dials.empty()) reply.dialled = probe::dial_all(request.dials);
     if (request.setup) reply.setup = collect::host_setup(*request.setup, deadline);

@@ -1,5 +1,6 @@
 #include "cluster/tcp_round.h"
 
+#include <random>
 #include <set>
 
 #include "base/containers.h"
@@ -8,6 +9,16 @@ namespace allclear::cluster {
 namespace {
 
 constexpr size_t kNonceDigits = 16;
+// Slower than any usual limit on the rate of connections, which must not pass for loss.
+constexpr int kSlowHandshakesPerSecond = 16;
+// The pauses while another check holds the ports are random, so that two checks do not meet again.
+constexpr int kFirstPauseMs = 40;
+constexpr int kLongestPauseMs = 640;
+
+int pace_of(TcpPurpose purpose) {
+  if (purpose == TcpPurpose::search) return kSearchPortsPerSecond;
+  return purpose == TcpPurpose::handshake_loss ? kSlowHandshakesPerSecond : 0;
+}
 
 // A first try may be impatient, since a failure is tried again. The second outlasts the kernel's first
 // retransmission, which comes after a second. Many hosts at once keep each other waiting.
@@ -19,6 +30,8 @@ int timeout_ms(TcpPurpose purpose, size_t hosts, int round_trip_us) {
       return 500 + 20 * crowd + margin;
     case TcpPurpose::confirm:
       return 1200 + 10 * crowd + margin;
+    case TcpPurpose::loss:
+      return 600 + margin;
     default:
       return 300 + margin;
   }
@@ -31,6 +44,7 @@ std::string describe(const std::vector<TcpTest>& tests) {
   if (any(TcpPurpose::search)) return "Searching for open ports";
   if (any(TcpPurpose::packet_size)) return "Finding the largest packet that passes";
   if (any(TcpPurpose::confirm)) return "Trying failed paths again";
+  if (any(TcpPurpose::loss) || any(TcpPurpose::handshake_loss)) return "Measuring packet loss";
   return any(TcpPurpose::cure) ? "Testing the cure" : "Testing TCP paths";
 }
 
@@ -43,23 +57,28 @@ class TcpRound {
 
   os::Millis duration() const {
     int longest = 0;
-    int paced = 0;
+    int64_t paced_us = 0;
     for (const TcpTest& test : tests_) {
-      longest = std::max(longest, timeout_of(test));
-      if (test.purpose == TcpPurpose::search) paced += static_cast<int>(test.knocks.size());
+      longest = std::max({longest, timeout_of(test), retry_ms(test) * test.tries});
+      if (const int pace = pace_of(test.purpose); pace > 0)
+        paced_us += std::ssize(test.knocks) * test.tries * 1'000'000 / pace;
     }
-    return os::Millis(longest + paced * 1000 / kSearchPortsPerSecond);
+    return os::Millis(longest + paced_us / 1000);
   }
 
   bool run() {
     const std::string doing = describe(tests_);
     listen(doing);
-    const auto replies = fleet_.ask(dial_requests(), 3 * duration() + slowed_by_descriptors(), doing);
+    const auto requests = dial_requests();
+    const auto replies = fleet_.ask(requests, 3 * duration() + slowed_by_descriptors(), doing);
     // A receiver that froze or died meanwhile is found out here, before its silence is taken for a
     // firewall's.
-    std::map<HostId, Request> releases;
-    for (const auto& [host, request] : listens_) releases[host].listen.emplace();
-    const auto released = fleet_.ask(releases, {}, doing);
+    const auto released = release(doing);
+
+    std::map<std::pair<HostId, int>, int> received;
+    for (const auto& [host, reply] : released) {
+      for (const auto& [tag, count] : reply.segments_received) received[{host, tag}] = count;
+    }
 
     std::map<HostId, size_t> next;
     bool complete = true;
@@ -73,6 +92,10 @@ class TcpRound {
         fleet_.reject(test.from, "its results do not fit the tests that it was given");
       } else {
         evidence_.tcp.push_back({test, reply->dialled[place]});
+        int tag = requests.at(test.from).dials[place].first_tag;
+        for (SegmentCount& segments : evidence_.tcp.back().result.segments) {
+          if (const int* count = lookup(received, std::pair(test.to, tag++))) segments.received = *count;
+        }
       }
     }
     return complete;
@@ -85,12 +108,20 @@ class TcpRound {
     return timeout_ms(test.purpose, evidence_.hosts.size(), round_trip_us_);
   }
 
+  // The tries fill two thirds of the time-out, and each has time for an answer before the next starts.
+  int retry_ms(const TcpTest& test) const {
+    constexpr int kShortestMs = 5;
+    if (test.tries <= 1) return 0;
+    return std::max(timeout_of(test) * 2 / 3 / test.tries,
+                    kShortestMs + 2 * std::min(round_trip_us_ / 1000, 100));
+  }
+
   // A sender with few descriptors makes its knocks in batches, and each batch may time out.
   os::Millis slowed_by_descriptors() const {
     std::map<HostId, int64_t> knocks;
     int64_t batches = 0;
     for (const TcpTest& test : tests_) {
-      knocks[test.from] += static_cast<int64_t>(test.knocks.size());
+      knocks[test.from] += std::ssize(test.knocks) * (test.tries > 1 ? 2 : 1);
       const int64_t at_once =
           std::clamp<int64_t>(evidence_.hosts[test.from].facts->open_files_hard / 8, 1, 4096);
       batches = std::max(batches, knocks[test.from] / at_once);
@@ -102,6 +133,7 @@ class TcpRound {
     std::set<Listener> wanted;
     for (const TcpTest& test : tests_) {
       for (const Knock& knock : test.knocks) wanted.emplace(test.to, test.address, knock.port);
+      if (test.control_port != 0) wanted.emplace(test.to, test.address, test.control_port);
     }
     for (const auto& [host, address, port] : wanted) {
       auto& request = listens_[host].listen;
@@ -110,7 +142,30 @@ class TcpRound {
         request->bindings.push_back({address});
       request->bindings.back().ports.push_back(port);
     }
-    for (const auto& [host, reply] : fleet_.ask(listens_, {}, doing)) note_held(host, reply.bound);
+    auto replies = fleet_.ask(listens_, {}, doing);
+    // Checks take turns at the ports. One that waits holds none, or two could wait for each other.
+    const os::Time give_up = os::now() + fleet_.time_left() / 2;
+    const auto is_contended = [](const auto& it) { return it.second.ports_contended; };
+    for (int longest = kFirstPauseMs; any_of(replies, is_contended) && os::now() < give_up;
+         longest = std::min(2 * longest, kLongestPauseMs)) {
+      const std::string waiting = "Waiting for another check of these hosts";
+      release(waiting);
+      pause_up_to(longest);
+      replies = fleet_.ask(listens_, {}, waiting);
+    }
+    for (const auto& [host, reply] : replies) note_held(host, reply.bound);
+  }
+
+  void pause_up_to(int milliseconds) {
+    std::random_device random;
+    const os::Time until = os::now() + os::Millis(std::uniform_int_distribution(0, milliseconds)(random));
+    while (os::now() < until) fleet_.step();
+  }
+
+  std::map<HostId, Reply> release(const std::string& doing) {
+    std::map<HostId, Request> releases;
+    for (const auto& [host, request] : listens_) releases[host].listen.emplace();
+    return fleet_.ask(releases, {}, doing);
   }
 
   void note_held(HostId host, const std::vector<std::vector<int>>& bound) {
@@ -132,12 +187,24 @@ class TcpRound {
 
   std::map<HostId, Request> dial_requests() {
     std::map<HostId, Request> requests;
+    int next_tag = 1;
     for (const TcpTest& test : tests_) {
       Dial dial{test.address, listens_.at(test.to).listen->nonce, test.knocks, timeout_of(test)};
       // A port that is not held becomes 0, which is never dialled.
       for (Knock& knock : dial.knocks)
         knock.port = fleet_.is_ready(test.to) ? held_[{test.to, test.address, knock.port}] : 0;
-      dial.per_second = test.purpose == TcpPurpose::search ? kSearchPortsPerSecond : 0;
+      dial.per_second = pace_of(test.purpose);
+      dial.tries = test.tries;
+      dial.retry_ms = retry_ms(test);
+      dial.exchanges = test.exchanges;
+      if (test.control_port != 0 && fleet_.is_ready(test.to)) {
+        dial.control_port = held_[{test.to, test.address, test.control_port}];
+        dial.control_source_port = test.control_source_port;
+      }
+      if (test.purpose == TcpPurpose::loss) {
+        dial.first_tag = next_tag;
+        next_tag += static_cast<int>(test.knocks.size());
+      }
       dial.source_port = test.source_port;
       dial.trace = test.purpose == TcpPurpose::confirm || test.purpose == TcpPurpose::source;
       requests[test.from].dials.push_back(std::move(dial));
@@ -161,10 +228,11 @@ void announce_searches(const std::vector<TcpTest>& tests, const Evidence& eviden
              done.test.to == test.to;
     };
     if (test.purpose != TcpPurpose::search || any_of(evidence.tcp, continues)) continue;
-    progress.announce(
-        sformat("Searching for open ports from {} to {}: about 1,200 connections, {} a second "
-                "(--no-port-search turns this off)",
-                evidence.hosts[test.from].name, evidence.hosts[test.to].name, kSearchPortsPerSecond));
+    progress.announce(sformat(
+        "Searching for open ports from {} to {}: about 1,200 connections{}, {} a second "
+        "(--no-port-search turns this off)",
+        evidence.hosts[test.from].name, evidence.hosts[test.to].name,
+        test.tries > 1 ? sformat(", each tried up to {} times", test.tries) : "", kSearchPortsPerSecond));
   }
 }
 

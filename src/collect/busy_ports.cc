@@ -1,5 +1,8 @@
+#include <thread>
+
 #include "base/containers.h"
 #include "collect/collect.h"
+#include "os/port_holders.h"
 
 namespace allclear::collect {
 namespace {
@@ -20,9 +23,7 @@ void find_owner(const os::Root& root, const std::string& inode, BusyPort& busy) 
   }
 }
 
-}  // namespace
-
-std::vector<BusyPort> busy_ports(const os::Root& root, const std::vector<int>& ports) {
+std::vector<BusyPort> listeners_on(const os::Root& root, const std::vector<int>& ports) {
   constexpr size_t kLocalColumn = 1;
   constexpr size_t kStateColumn = 3;
   constexpr size_t kInodeColumn = 9;
@@ -47,6 +48,24 @@ std::vector<BusyPort> busy_ports(const os::Root& root, const std::vector<int>& p
         continue;
       find_owner(root, columns[kInodeColumn], found.emplace_back(BusyPort{port}));
     }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::vector<BusyPort> busy_ports(const os::Root& root, const std::vector<int>& ports) {
+  // Another check of this host holds the port for one round at a time, and must not pass for a stale job.
+  constexpr os::Millis kLongestRound{4000};
+  constexpr os::Millis kPause{5};
+  const os::Time give_up = os::now() + kLongestRound;
+  std::vector<BusyPort> found = listeners_on(root, ports);
+  while (!found.empty() && os::now() < give_up) {
+    // The port is another program's if it is held between two moments at which no check holds any.
+    const bool was_alone = !os::another_check_holds_ports();
+    found = listeners_on(root, ports);
+    if (was_alone && !os::another_check_holds_ports()) break;
+    std::this_thread::sleep_for(kPause);
   }
   return found;
 }

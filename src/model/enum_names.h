@@ -24,7 +24,7 @@ constexpr auto enum_names(ConfigRole /*tag*/) {
 }
 
 constexpr auto enum_names(TcpPurpose /*tag*/) {
-  return words("sample", "confirm", "search", "packet_size", "cure", "source");
+  return words("sample", "confirm", "search", "packet_size", "cure", "source", "loss", "handshake_loss");
 }
 
 constexpr auto enum_names(Outcome /*tag*/) {

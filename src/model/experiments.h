@@ -28,7 +28,16 @@ struct Knock {
   auto operator<=>(const Knock&) const = default;
 };
 
-enum class TcpPurpose { sample, confirm, search, packet_size, cure, source };
+enum class TcpPurpose {
+  sample,
+  confirm,
+  search,
+  packet_size,
+  cure,
+  source,
+  loss,            // counts the packets lost on open connections
+  handshake_loss,  // counts the unanswered SYNs to an open port, at a slow pace
+};
 
 // As a source port: the one above each knock's. A filter that keeps no state judges replies by it. The
 // very same port would let the knock pass as a reply to an earlier one, through a filter that does keep
@@ -42,6 +51,14 @@ struct TcpTest {
   TcpPurpose purpose = TcpPurpose::sample;
   std::vector<Knock> knocks;
   int source_port = kKernelsPort;
+  // A knock that gets no answer is made up to so many times, each on a new connection.
+  int tries = 1;
+  // A port known to be open, and a source port that has reached it. It is called beside the tries.
+  int control_port = 0;
+  int control_source_port = kKernelsPort;
+  // After a knock's packet, so many more are sent on its connection, each when the last is answered.
+  int exchanges = 0;
+  int repeat = 0;  // how often this test has been run before
 
   auto operator<=>(const TcpTest&) const = default;
 };
@@ -65,6 +82,15 @@ struct Answer {
   Outcome outcome = Outcome::untested;
 };
 
+inline constexpr int kNotCounted = -1;
+
+// The data segments of one connection, as the kernels at its two ends counted them.
+struct SegmentCount {
+  int sent = 0;
+  int discarded = 0;  // of those, the ones that the sender's own kernel did not let out
+  int received = kNotCounted;
+};
+
 struct TcpResult {
   std::vector<Answer> answers;  // one for each knock
   std::optional<IpAddress> source;
@@ -74,6 +100,14 @@ struct TcpResult {
   std::optional<bool> left_host;
   // Likewise: the hardware address that answered ARP, or empty if none did. Absent for routed and IPv6 paths.
   std::optional<std::string> neighbour;
+  std::optional<IpAddress> rejected_by;  // the sender of an ICMP error
+  // Of a test with several tries: the SYNs to its control port, and to ports that answered in the end.
+  int syns_answered = 0;
+  int syns_unanswered = 0;
+  // Connections that passed, but retransmitted, or waited as long as the peer's retransmission takes.
+  int retransmitted = 0;
+  int delayed = 0;
+  std::vector<SegmentCount> segments;  // of a loss test, one for each knock
 };
 
 struct NameTest {

@@ -77,6 +77,7 @@ void fields(auto& visit, Reply& it) {
   FIELD(site), FIELD(signalled), FIELD(bench);
   FIELD(identity), FIELD(facts), FIELD(bound), FIELD(dialled), FIELD(resolved), FIELD(ssh_logins), FIELD(gpu);
   FIELD(rdma), FIELD(setup), FIELD(cabling), FIELD(ranks);
+  FIELD(ports_contended), FIELD(segments_received);
 }
 
 #undef FIELD

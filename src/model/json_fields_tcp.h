@@ -10,12 +10,18 @@ namespace allclear {
 
 void fields(auto& visit, TcpTest& it) {
   FIELD(from), FIELD(to), FIELD(address), FIELD(purpose), FIELD(knocks), FIELD(source_port);
+  FIELD(tries), FIELD(control_port), FIELD(control_source_port), FIELD(exchanges), FIELD(repeat);
 }
 
 void fields(auto& visit, TcpResult& it) {
   FIELD(answers), FIELD(source), FIELD(good_source_port), FIELD(latency_us), FIELD(left_host),
       FIELD(neighbour);
+  FIELD(rejected_by), FIELD(syns_answered), FIELD(syns_unanswered), FIELD(retransmitted), FIELD(delayed);
+  FIELD(segments);
 }
+
+void fields(auto& visit, SegmentCount& it) { FIELD(sent), FIELD(discarded), FIELD(received); }
+void fields(auto& visit, SegmentsReceived& it) { FIELD(tag), FIELD(count); }
 
 void fields(auto& visit, Binding& it) { FIELD(address), FIELD(ports); }
 void fields(auto& visit, ListenRequest& it) { FIELD(nonce), FIELD(bindings); }
@@ -23,6 +29,8 @@ void fields(auto& visit, ListenRequest& it) { FIELD(nonce), FIELD(bindings); }
 void fields(auto& visit, Dial& it) {
   FIELD(address), FIELD(nonce), FIELD(knocks), FIELD(timeout_ms), FIELD(per_second), FIELD(trace),
       FIELD(source_port);
+  FIELD(tries), FIELD(control_port), FIELD(control_source_port), FIELD(exchanges), FIELD(retry_ms);
+  FIELD(first_tag);
 }
 
 #undef FIELD

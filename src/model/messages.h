@@ -15,7 +15,7 @@
 namespace allclear {
 
 // Raise it with any change that an agent of another release would misread.
-inline constexpr int kProtocol = 1;
+inline constexpr int kProtocol = 2;
 
 // "allclear VERSION protocol N": what must match between builds for different architectures.
 std::string release_identity();
@@ -45,6 +45,20 @@ struct Dial {
   int per_second = 0;  // 0: all at once
   int source_port = kKernelsPort;
   bool trace = false;  // also find out where the first knock was lost
+  // These are as in TcpTest.
+  int tries = 1;
+  int control_port = 0;
+  int control_source_port = kKernelsPort;
+  int exchanges = 0;
+  int retry_ms = 0;  // between two tries of a knock
+  // Unless it is 0, the knocks' segments are counted at both ends, under the tags from this one up.
+  int first_tag = 0;
+};
+
+// What a listener's kernel counted on a tagged connection that has ended.
+struct SegmentsReceived {
+  int tag = 0;
+  int count = 0;
 };
 
 // An agent does each part that is present, and answers with one Reply.
@@ -71,6 +85,8 @@ struct Reply {
   std::string identity;  // only in the greeting that an agent sends unasked
   std::optional<HostFacts> facts;
   std::vector<std::vector<int>> bound;  // for each port asked for: the port held, or 0
+  bool ports_contended = false;         // some were not to be had, and another check holds ports here
+  std::vector<SegmentsReceived> segments_received;  // by the listeners that were replaced
   std::vector<TcpResult> dialled;
   NameLookups resolved;
   std::vector<Contact> ssh_logins;

@@ -1,213 +1,283 @@
 #include "probe/tcp_dialler.h"
 
-#include <netinet/tcp.h>
-#include <poll.h>
-
 #include <deque>
-#include <set>
+#include <map>
 
-#include <asio/io_context.hpp>
-#include <asio/ip/tcp.hpp>
-#include <asio/read.hpp>
-#include <asio/steady_timer.hpp>
-#include <asio/write.hpp>
-
-#include "os/system.h"
+#include "base/containers.h"
 #include "probe/packet_trace.h"
-#include "probe/tcp_wire.h"
+#include "probe/tcp_call.h"
 
 namespace allclear::probe {
 namespace {
 
-using asio::ip::tcp;
-
 constexpr size_t kMostAtOnce = 4096;
+constexpr int kMostControls = 16;
+// The first tries of a traced knock stay open until the kernel has retransmitted their SYNs.
+constexpr size_t kTracedTries = 4;
 
-Outcome outcome_of(const asio::error_code& error) {
-  switch (error.value()) {
-    case ECONNREFUSED:
-    case ECONNRESET:
-      return Outcome::refused;
-    case ETIMEDOUT:
-      return Outcome::timed_out;
-    case ENETUNREACH:
-    case EINVAL:  // a black-hole route, or a link-local address with a scope that is not here
-    case ENODEV:
-    case EADDRNOTAVAIL:
-    case EAFNOSUPPORT:
-      return Outcome::no_route;
-    case EPERM:
-    case EACCES:
-      return Outcome::denied;
-    case EMFILE:
-    case ENFILE:
-    case ENOBUFS:
-    case ENOMEM:
-      return Outcome::untested;
-    default:
-      return Outcome::unreachable;
+// Two connections cannot have the same ends, and the receiver may still remember one that was given up. So
+// each gets a source port of its own, near the one asked for, where a filter most likely treats it alike.
+class SourcePorts {
+ public:
+  int next(const IpAddress& address, int port, int wanted) {
+    if (wanted == kKernelsPort) return kKernelsPort;
+    const int count = counts_[{address, port, wanted}]++;
+    if (wanted == kNextPort) return port + count < kLastPort ? port + 1 + count : port - 2 - count;
+    const int source = count % 2 == 0 ? wanted + count / 2 : wanted - (count + 1) / 2;
+    return source >= kFirstUserPort && source <= kLastPort ? source : kKernelsPort;
   }
+
+ private:
+  std::map<std::tuple<IpAddress, int, int>, int> counts_;
+};
+
+struct Target;
+
+// What the calls of one round share.
+struct Dialling {
+  asio::io_context io{1};
+  SourcePorts source_ports;
+  std::vector<std::pair<const Target*, int>> second_looks;  // with a source port for each
+};
+
+// Lost packets explain none of these, so there is no need to try again.
+bool is_final(Outcome outcome) {
+  return outcome == Outcome::open || outcome == Outcome::refused || outcome == Outcome::no_route ||
+         outcome == Outcome::denied || outcome == Outcome::wrong_host;
 }
+
+// Of a knock's tries, the one that learnt most stands for all.
+int how_telling(Outcome outcome) {
+  constexpr std::array kLeastFirst{Outcome::untested, Outcome::timed_out, Outcome::unreachable,
+                                   Outcome::silent, Outcome::stalled};
+  const auto place = std::find(kLeastFirst.begin(), kLeastFirst.end(), outcome) - kLeastFirst.begin();
+  return static_cast<int>(place) + (outcome == Outcome::open ? 1 : 0);
+}
+
+// Calls a dial's control port for as long as its knocks are tried. If that fails too, the ports are not at
+// fault.
+class Control {
+ public:
+  Control(Dialling& dialling, const Dial& dial, TcpResult& result)
+      : dialling_(dialling), dial_(dial), result_(result), timer_(dialling.io) {}
+
+  void knock_started() {
+    if (knocks_++ == 0 && dial_.control_port != 0) call_after(os::Millis(0));
+  }
+
+  void knock_ended() {
+    if (--knocks_ > 0) return;
+    timer_.cancel();
+    for (const auto& call : std::exchange(calls_, {})) {
+      if (call->has_connected()) {
+        ++result_.syns_answered;
+      } else if (os::now() - call->started() >= os::Millis(dial_.retry_ms)) {
+        ++result_.syns_unanswered;
+      }
+      call->cancel();
+    }
+  }
+
+ private:
+  // It waits its turn behind the knocks, so that a limit on the rate of connections does not favour it.
+  void call_after(os::Millis wait) {
+    timer_.expires_after(wait);
+    timer_.async_wait([this](asio::error_code cancelled) {
+      const int most = std::min(dial_.tries, kMostControls);
+      if (cancelled || knocks_ == 0 || std::ssize(calls_) >= most) return;
+      const auto call = std::make_shared<Call>(dialling_.io, dial_, unused_, Knock{dial_.control_port}, 0);
+      if (!call->open()) {
+        const int source =
+            dialling_.source_ports.next(dial_.address, dial_.control_port, dial_.control_source_port);
+        if (source != kKernelsPort) call->bind_source(source);
+        call->start([] {}, [] {});
+        calls_.push_back(call);
+      }
+      call_after(os::Millis(dial_.retry_ms * dial_.tries / most));
+    });
+  }
+
+  Dialling& dialling_;
+  const Dial& dial_;
+  TcpResult& result_;
+  TcpResult unused_;
+  asio::steady_timer timer_;
+  std::vector<std::shared_ptr<Call>> calls_;
+  int knocks_ = 0;  // under way
+};
 
 struct Target {
   const Dial* dial;
   TcpResult* result;
+  Control* control;
   size_t knock;
   os::Time due;
-  int source_port;
 
   bool is_traced() const { return dial->trace && knock == 0; }
 };
 
-// One knock: connect, read the nonce, send the payload if any, read the receipt.
-class Call : public std::enable_shared_from_this<Call> {
+// The tries of one knock. The first has the whole time-out, since slow is not dead; the others start beside
+// it.
+class Tries : public std::enable_shared_from_this<Tries> {
  public:
-  Call(asio::io_context& io, const Target& target, std::function<void()> ended)
-      : socket_(io),
-        deadline_(io),
+  Tries(Dialling& dialling, const Target& target, std::function<void()> ended)
+      : dialling_(dialling),
+        target_(target),
         dial_(*target.dial),
         result_(*target.result),
-        answer_(result_.answers[target.knock]),
+        timer_(dialling.io),
         ended_(std::move(ended)) {}
 
-  asio::error_code open() {
-    asio::error_code error;
-    socket_.open(dial_.address.v6 ? tcp::v6() : tcp::v4(), error);
-    return error;
-  }
-
-  // If the port is taken, the kernel chooses.
-  void bind_source(int port) {
-    asio::error_code ignored;
-    socket_.set_option(tcp::socket::reuse_address(true), ignored);
-    socket_.bind({dial_.address.v6 ? tcp::v6() : tcp::v4(), static_cast<uint16_t>(port)}, ignored);
-  }
-
-  void start() {
-    asio::error_code ignored;
-    socket_.set_option(asio::socket_base::linger(true, 0), ignored);
-    if (answer_.packet != kHandshakeOnly) socket_.set_option(tcp::no_delay(true), ignored);
-    sockaddr_storage storage{};
-    tcp::endpoint endpoint;
-    const unsigned length = dial_.address.fill(storage, answer_.port);
-    std::memcpy(endpoint.data(), &storage, length);
-    socket_.async_connect(endpoint, [self = shared_from_this()](asio::error_code error) {
-      error ? self->end(self->why_not_connected(error)) : self->read_nonce();
-    });
-    if (!result_.source) result_.source = source();
-    allow(Outcome::timed_out);
+  asio::error_code start() {
+    if (const auto error = call()) return error;
+    target_.control->knock_started();
+    if (dial_.tries > 1) wait(os::Millis(dial_.retry_ms));
+    return {};
   }
 
  private:
-  // The kernel chooses it once it has allowed and routed the connection.
-  std::optional<IpAddress> source() const {
-    asio::error_code ignored;
-    const auto address = IpAddress::from(socket_.local_endpoint(ignored).data());
-    return address && !address->is_unspecified() ? address : std::nullopt;
+  asio::error_code call() {
+    const Knock& knock = dial_.knocks[target_.knock];
+    const int tag = dial_.first_tag != 0 ? dial_.first_tag + static_cast<int>(target_.knock) : 0;
+    const auto call = std::make_shared<Call>(dialling_.io, dial_, result_, knock, tag);
+    if (const auto error = call->open()) return error;
+    const int source = dialling_.source_ports.next(dial_.address, knock.port, dial_.source_port);
+    if (source != kKernelsPort) call->bind_source(source);
+    const bool is_counted = target_.is_traced() && calls_.empty();
+    const auto before = is_counted ? bytes_let_out(os::Root(), dial_.address.v6) : std::nullopt;
+    const size_t place = calls_.size();
+    calls_.push_back(call);
+    call->start([self = shared_from_this(), place] { self->keep_only(place); },
+                [self = shared_from_this(), place] { self->on_end(place); });
+    // connect() sends the SYN before it returns. Other traffic can only make it seem to have left.
+    const auto after = before ? bytes_let_out(os::Root(), dial_.address.v6) : std::nullopt;
+    constexpr int kSmallestSyn = 40;
+    if (after) first_syn_left_ = *after - *before >= kSmallestSyn || *after - *before < 0;
+    return {};
   }
 
-  // ICMPv6 "administratively prohibited", from any filter on the way, has the errno of a local ban.
-  Outcome why_not_connected(const asio::error_code& error) const {
-    const Outcome outcome = outcome_of(error);
-    return outcome == Outcome::denied && source() ? Outcome::unreachable : outcome;
-  }
-
-  // Each stage has the whole time-out, and its own meaning if that passes.
-  void allow(Outcome if_late) {
-    deadline_.expires_after(os::Millis(dial_.timeout_ms));
-    deadline_.async_wait([self = shared_from_this(), if_late](asio::error_code cancelled) {
-      // A wait that had already expired when the next stage began is not cancelled.
-      if (cancelled || os::now() < self->deadline_.expiry()) return;
-      self->has_news(if_late == Outcome::timed_out ? POLLOUT : POLLIN) ? self->allow(if_late)
-                                                                       : self->end(if_late);
+  void wait(os::Millis time) {
+    timer_.expires_after(time);
+    timer_.async_wait([self = shared_from_this()](asio::error_code cancelled) {
+      if (!cancelled && !self->is_settled_) self->on_timer();
     });
   }
 
-  // On a busy host the loop falls behind, and may come to a deadline before an answer that arrived in time.
-  bool has_news(short events) {
-    pollfd watched{socket_.native_handle(), events};
-    return socket_.is_open() && poll(&watched, 1, 0) > 0;
+  void on_timer() {
+    const os::Millis pause(dial_.retry_ms);
+    if (any_of(calls_, [](const auto& it) { return it->has_news(); })) return wait(pause);
+    if (std::ssize(calls_) >= dial_.tries) {
+      is_out_of_tries_ = true;
+      if (calls_[0]->has_ended()) finish();
+      return;
+    }
+    const size_t kept = target_.is_traced() ? kTracedTries : 1;
+    if (calls_.size() > kept && !calls_.back()->has_connected()) calls_.back()->cancel();
+    if (call()) {
+      // No descriptor is free. Others' calls will end, unless this knock's own hold them all.
+      for (size_t i = 1; i < calls_.size(); ++i) calls_[i]->cancel();
+      is_starved_ = calls_[0]->has_ended() && os::now() > calls_[0]->started() + 2 * timeout();
+      return is_starved_ ? finish() : wait(pause);
+    }
+    constexpr int kLastTrysShare = 3;
+    wait(std::ssize(calls_) < dial_.tries ? pause : std::max(pause, timeout() / kLastTrysShare));
   }
 
-  void read_nonce() {
-    if (!ended_) return;
-    allow(Outcome::silent);
-    received_.resize(dial_.nonce.size());
-    asio::async_read(socket_, asio::buffer(received_),
-                     [self = shared_from_this()](asio::error_code error, size_t count) {
-                       if (self->received_.compare(0, count, self->dial_.nonce, 0, count) != 0)
-                         return self->end(Outcome::wrong_host);
-                       error ? self->end(Outcome::silent) : self->send_payload();
-                     });
+  os::Millis timeout() const { return os::Millis(dial_.timeout_ms); }
+
+  void keep_only(size_t place) {
+    is_settled_ = true;
+    timer_.cancel();
+    for (size_t i = 0; i < calls_.size(); ++i) {
+      if (i != place) calls_[i]->cancel();
+    }
   }
 
-  void send_payload() {
-    if (!ended_) return;
-    tcp_info info{};
-    socklen_t length = sizeof info;
-    getsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_INFO, &info, &length);
-    const int round_trip = std::max(1, static_cast<int>(info.tcpi_rtt));
-    if (result_.latency_us == 0 || round_trip < result_.latency_us) result_.latency_us = round_trip;
-    asio::error_code ignored;
-    if (result_.good_source_port == 0) result_.good_source_port = socket_.local_endpoint(ignored).port();
-    if (answer_.packet == kHandshakeOnly) return end(Outcome::open);
-
-    constexpr int kTcpHeader = 20;
-    constexpr int kTimestamps = 12;
-    const int headers = (dial_.address.v6 ? 40 : 20) + kTcpHeader +
-                        ((info.tcpi_options & TCPI_OPT_TIMESTAMPS) != 0 ? kTimestamps : 0);
-    const int segment = static_cast<int>(info.tcpi_snd_mss);
-    const int bytes = answer_.packet == kFullSize ? 2 * segment : answer_.packet - headers;
-    if (answer_.packet == kFullSize) answer_.packet = segment + headers;
-
-    // Never written, so all calls share it.
-    static std::array<uint8_t, kLargestPayload> zeros;
-    const size_t size = std::clamp<size_t>(std::max(bytes, 0), kLengthBytes, kLargestPayload);
-    put_length(length_.data(), size);
-    const std::array<asio::const_buffer, 2> payload{asio::buffer(length_),
-                                                    asio::buffer(zeros, size - kLengthBytes)};
-    allow(Outcome::stalled);
-    asio::async_write(socket_, payload,
-                      [self = shared_from_this()](asio::error_code /*seen by the read*/, size_t) {});
-    socket_.async_read_some(asio::buffer(received_, 1),
-                            [self = shared_from_this()](asio::error_code error, size_t) {
-                              self->end(error ? Outcome::silent : Outcome::open);
-                            });
+  void on_end(size_t place) {
+    if (is_final(calls_[place]->answer().outcome) || dial_.tries <= 1 || (place == 0 && is_out_of_tries_))
+      finish();
   }
 
-  void end(Outcome outcome) {
-    if (!ended_) return;
-    answer_.outcome = outcome;
-    asio::error_code ignored;
-    socket_.close(ignored);
-    deadline_.cancel();
-    std::exchange(ended_, nullptr)();
+  // A SYN counts as unanswered only if a later one was answered.
+  void count_syns() {
+    int unanswered = 0;
+    for (const auto& call : calls_) {
+      if (!call->has_connected()) {
+        ++unanswered;
+        continue;
+      }
+      ++result_.syns_answered;
+      result_.syns_unanswered += std::exchange(unanswered, 0);
+    }
   }
 
-  tcp::socket socket_;
-  asio::steady_timer deadline_;
+  // One SYN that left outweighs any that were discarded, which may have been by chance.
+  std::optional<bool> left_host(Outcome outcome) const {
+    std::optional<bool> left;
+    for (const auto& call : calls_) {
+      if (const auto own = call->left_host()) left = left.value_or(false) || *own;
+    }
+    if (left) return left;
+    return calls_[0]->answer().outcome == outcome ? first_syn_left_ : std::nullopt;
+  }
+
+  void finish() {
+    keep_only(calls_.size());
+    const Call& best = **std::max_element(calls_.begin(), calls_.end(), [](const auto& a, const auto& b) {
+      return how_telling(a->answer().outcome) < how_telling(b->answer().outcome);
+    });
+    Answer& answer = result_.answers[target_.knock] = best.answer();
+    if (is_starved_) answer.outcome = Outcome::untested;
+    if (dial_.first_tag != 0) result_.segments[target_.knock] = best.segments();
+    if (dial_.tries > 1) count_syns();
+    if (target_.is_traced()) {
+      result_.left_host = left_host(answer.outcome);
+      look_again(answer);
+    }
+    // The calls hold this object, through their handlers.
+    calls_.clear();
+    target_.control->knock_ended();
+    ended_();
+  }
+
+  // Where no socket has told, only the host's counters can, and answers to the peers' calls move those too.
+  void look_again(const Answer& answer) {
+    const bool was_told = any_of(calls_, [](const auto& it) { return it->left_host().has_value(); });
+    const bool is_dropped_or_reset =
+        answer.outcome == Outcome::timed_out || answer.outcome == Outcome::refused;
+    if (was_told || !is_dropped_or_reset || result_.left_host != true) return;
+    const int source = dialling_.source_ports.next(dial_.address, answer.port, dial_.source_port);
+    dialling_.second_looks.push_back({&target_, source});
+  }
+
+  Dialling& dialling_;
+  const Target& target_;
   const Dial& dial_;
   TcpResult& result_;
-  Answer& answer_;
-  std::function<void()> ended_;  // empty once the call is over
-  std::string received_;
-  std::array<uint8_t, kLengthBytes> length_{};
+  asio::steady_timer timer_;
+  std::function<void()> ended_;
+  std::vector<std::shared_ptr<Call>> calls_;
+  std::optional<bool> first_syn_left_;
+  bool is_out_of_tries_ = false;
+  bool is_starved_ = false;
+  bool is_settled_ = false;
 };
 
-// Starts calls as they fall due and as descriptors allow.
+// Starts knocks as they fall due and as descriptors allow.
 class Switchboard {
  public:
-  explicit Switchboard(std::deque<Target> targets) : waiting_(std::move(targets)) {}
+  Switchboard(Dialling& dialling, const std::vector<Target>& targets)
+      : dialling_(dialling), targets_(targets), pace_(dialling.io) {}
 
   void run() {
     start_due();
-    io_.run();
+    dialling_.io.run();
   }
 
  private:
   void start_due() {
-    while (!waiting_.empty() && active_ < most_) {
-      const Target target = waiting_.front();
+    while (next_ < targets_.size() && active_ < most_) {
+      const Target& target = targets_[next_];
       if (target.due > os::now()) {
         pace_.expires_at(target.due);
         pace_.async_wait([this](asio::error_code cancelled) {
@@ -215,82 +285,68 @@ class Switchboard {
         });
         return;
       }
-      if (start(target)) waiting_.pop_front();
+      if (start(target)) ++next_;
     }
   }
 
   bool start(const Target& target) {
-    const auto call = std::make_shared<Call>(io_, target, [this] {
-      --active_;
+    const size_t descriptors = target.dial->tries > 1 ? 2 : 1;
+    const auto tries = std::make_shared<Tries>(dialling_, target, [this, descriptors] {
+      active_ -= descriptors;
       start_due();
     });
-    if (const auto error = call->open()) {
+    if (const auto error = tries->start()) {
       // Out of descriptors: go on more slowly, and leave this host's listeners some to accept with.
       if (error.value() == EMFILE && active_ > 0) {
-        most_ = (active_ + 1) / 2;
+        most_ = std::max<size_t>(active_ / (2 * descriptors), 1);
         return false;
       }
       target.result->answers[target.knock].outcome = outcome_of(error);
       return true;
     }
-    ++active_;
-    if (target.source_port != kKernelsPort) call->bind_source(target.source_port);
-    const auto before =
-        target.is_traced() ? bytes_let_out(os::Root(), target.dial->address.v6) : std::nullopt;
-    call->start();
-    // connect() sends the SYN before it returns. Other traffic can only make it seem to have left.
-    const auto after = before ? bytes_let_out(os::Root(), target.dial->address.v6) : std::nullopt;
-    constexpr int kSmallestSyn = 40;
-    if (after) target.result->left_host = *after - *before >= kSmallestSyn || *after - *before < 0;
+    active_ += descriptors;
     return true;
   }
 
-  asio::io_context io_{1};
-  asio::steady_timer pace_{io_};
-  std::deque<Target> waiting_;
+  Dialling& dialling_;
+  const std::vector<Target>& targets_;
+  asio::steady_timer pace_;
+  size_t next_ = 0;
   size_t active_ = 0;
   size_t most_ = kMostAtOnce;
 };
 
-// As a round begins, answers to the peers' calls move the same counters. By its end the host is quiet.
-void look_again(const Target& target) {
-  const Answer& answer = target.result->answers[target.knock];
-  if (answer.outcome == Outcome::timed_out && target.result->left_host == true &&
-      is_seen_discarded(target.dial->address, answer.port, target.source_port))
-    target.result->left_host = false;
-}
-
 }  // namespace
 
 std::vector<TcpResult> dial_all(const std::vector<Dial>& dials) {
+  Dialling dialling;
   std::vector<TcpResult> results(dials.size());
-  std::deque<Target> targets;
+  std::deque<Control> controls;
+  std::vector<Target> targets;
   const os::Time start = os::now();
   os::Time paced = start;
-  std::set<std::tuple<IpAddress, int, int>> connections;
   for (size_t d = 0; d < dials.size(); ++d) {
     const Dial& dial = dials[d];
+    Control& control = controls.emplace_back(dialling, dial, results[d]);
+    if (dial.first_tag != 0) results[d].segments.resize(dial.knocks.size());
     for (size_t k = 0; k < dial.knocks.size(); ++k) {
       results[d].answers.push_back({dial.knocks[k].port, dial.knocks[k].packet});
       if (dial.address.is_cloud_metadata() || dial.knocks[k].port == kKernelsPort) continue;
-      if (dial.per_second > 0) paced += std::chrono::microseconds(1'000'000 / dial.per_second);
-      const int port = dial.knocks[k].port;
-      const int source = dial.source_port != kNextPort ? dial.source_port
-                         : port < kLastPort            ? port + 1
-                                                       : port - 2;
-      // Two connections cannot have the same ends.
-      const bool is_new = source != kKernelsPort && connections.emplace(dial.address, port, source).second;
-      targets.push_back(
-          {&dial, &results[d], k, dial.per_second > 0 ? paced : start, is_new ? source : kKernelsPort});
+      if (dial.per_second > 0) paced += std::chrono::microseconds(1'000'000 / dial.per_second) * dial.tries;
+      targets.push_back({&dial, &results[d], &control, k, dial.per_second > 0 ? paced : start});
     }
   }
   std::stable_sort(targets.begin(), targets.end(),
                    [](const Target& a, const Target& b) { return a.due < b.due; });
-  Switchboard(targets).run();
+  Switchboard(dialling, targets).run();
   for (size_t d = 0; d < dials.size(); ++d) {
     if (dials[d].trace) results[d].neighbour = arp_answer(os::Root(), dials[d].address);
   }
-  for (const Target& target : targets) look_again(target);
+  // By the end of the round the host is quiet.
+  for (const auto& [target, source] : dialling.second_looks) {
+    if (is_seen_discarded(target->dial->address, target->result->answers[target->knock].port, source))
+      target->result->left_host = false;
+  }
   return results;
 }
 

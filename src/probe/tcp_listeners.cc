@@ -10,6 +10,8 @@
 
 #include "base/containers.h"
 #include "os/descriptor.h"
+#include "os/port_holders.h"
+#include "probe/tcp_counters.h"
 #include "probe/tcp_wire.h"
 
 namespace allclear::probe {
@@ -19,46 +21,67 @@ using asio::ip::tcp;
 
 // Descriptors kept back from listening, for the connections that arrive and those that this host makes.
 constexpr size_t kSpareDescriptors = 12;
+constexpr uint32_t kLargestTag = 1U << 24;
+
+os::Descriptor spare_descriptor() { return os::Descriptor(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)); }
 
 class Visit : public std::enable_shared_from_this<Visit> {
  public:
-  explicit Visit(tcp::socket socket) : socket_(std::move(socket)) {}
+  Visit(tcp::socket socket, std::vector<SegmentsReceived>& counts)
+      : socket_(std::move(socket)), counts_(counts) {}
 
   void greet(const std::string& nonce) {
     asio::error_code ignored;
     // A reset leaves nothing in TIME_WAIT on a port that the job may want next.
     socket_.set_option(asio::socket_base::linger(true, 0), ignored);
     socket_.send(asio::buffer(nonce), 0, ignored);
-    asio::async_read(socket_, asio::buffer(length_),
-                     [self = shared_from_this()](asio::error_code error, size_t) {
-                       const size_t length = get_length(self->length_);
-                       if (!error && length >= kLengthBytes && length <= kLargestPayload)
-                         self->discard(length - kLengthBytes);
-                     });
+    read_header();
   }
 
  private:
+  // It is for the dialler to hang up: a reset from this end could overtake the last answer.
+  void read_header() {
+    asio::async_read(socket_, asio::buffer(header_),
+                     [self = shared_from_this()](asio::error_code error, size_t) {
+                       if (error) return self->report();
+                       const auto header = PayloadHeader::from(self->header_);
+                       self->tag_ = header.tag;
+                       if (header.length >= kHeaderBytes && header.length <= kLargestPayload)
+                         self->discard(header.length - kHeaderBytes);
+                     });
+  }
+
   void discard(size_t left) {
     // Never read, so all visits share it.
     thread_local std::array<char, 32 << 10> sink;
     if (left == 0) {
       asio::error_code ignored;
-      socket_.send(asio::buffer(length_, 1), 0, ignored);
+      socket_.send(asio::buffer(header_, 1), 0, ignored);
+      return read_header();
     }
-    // After the answer, wait for the dialler to hang up: a reset from this end could overtake it.
-    socket_.async_read_some(asio::buffer(sink, left == 0 ? 1 : left),
+    socket_.async_read_some(asio::buffer(sink, left),
                             [self = shared_from_this(), left](asio::error_code error, size_t count) {
-                              if (!error && left > 0) self->discard(left - count);
+                              error ? self->report() : self->discard(left - count);
                             });
   }
 
+  // The dialler's reset came behind all its data, so a segment that has not arrived is lost, and not just
+  // late.
+  void report() {
+    if (tag_ == 0 || tag_ > kLargestTag) return;
+    counts_.push_back({static_cast<int>(tag_), tcp_counters(socket_.native_handle()).data_segments_in});
+  }
+
   tcp::socket socket_;
-  std::array<uint8_t, kLengthBytes> length_{};
+  std::vector<SegmentsReceived>& counts_;
+  PayloadHeader::Bytes header_{};
+  uint32_t tag_ = 0;
 };
 
 class Listener {
  public:
-  Listener(asio::io_context& io, const std::string& nonce) : acceptor_(io), pause_(io), nonce_(nonce) {}
+  Listener(asio::io_context& io, const std::string& nonce, std::vector<SegmentsReceived>& counts)
+      : acceptor_(io), pause_(io), nonce_(nonce), counts_(counts) {}
 
   // Returns the port held, or 0.
   int open(const IpAddress& address, int port) {
@@ -84,7 +107,7 @@ class Listener {
   void accept() {
     acceptor_.async_accept([this](asio::error_code error, tcp::socket socket) {
       if (!error) {
-        std::make_shared<Visit>(std::move(socket))->greet(nonce_);
+        std::make_shared<Visit>(std::move(socket), counts_)->greet(nonce_);
         accept();
         return;
       }
@@ -97,12 +120,15 @@ class Listener {
   tcp::acceptor acceptor_;
   asio::steady_timer pause_;
   const std::string& nonce_;
+  std::vector<SegmentsReceived>& counts_;
 };
 
 }  // namespace
 
 struct TcpListeners::State {
+  os::PortHolder holder;  // first, so that it outlasts the listeners
   std::string nonce;
+  std::vector<SegmentsReceived> counts;
   asio::io_context io;
   std::deque<Listener> listeners;
   std::thread thread;
@@ -114,27 +140,47 @@ TcpListeners::TcpListeners(const ListenRequest& request, const std::vector<int>&
   // Made first, so that the event loop has its own descriptors before listeners use up the rest.
   const asio::steady_timer starts_the_reactor(state_->io);
   std::vector<os::Descriptor> spares;
-  while (spares.size() < kSpareDescriptors) spares.emplace_back(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  while (spares.size() < kSpareDescriptors) spares.push_back(spare_descriptor());
 
   for (const Binding& binding : request.bindings) bound_.emplace_back(binding.ports.size());
   // Named ports go first, or the kernel might hand one of them out.
-  for (const bool kernels : {false, true}) {
-    for (size_t b = 0; b < request.bindings.size(); ++b) {
-      const Binding& binding = request.bindings[b];
-      for (size_t p = 0; p < binding.ports.size(); ++p) {
-        if ((binding.ports[p] == kKernelsPort) != kernels || contains(spared, binding.ports[p])) continue;
-        bound_[b][p] =
-            state_->listeners.emplace_back(state_->io, state_->nonce).open(binding.address, binding.ports[p]);
-      }
-    }
+  if (!hold(request, spared, false)) {
+    spares.pop_back();
+    is_contended_ = os::another_check_holds_ports(state_->holder.name());
+    spares.push_back(spare_descriptor());
+    // A check that has just let go of them is no longer seen.
+    if (!is_contended_) hold(request, spared, false);
   }
+  hold(request, spared, true);
   spares.clear();
   state_->thread = std::thread([this] { state_->io.run(); });
 }
 
-TcpListeners::~TcpListeners() {
+bool TcpListeners::hold(const ListenRequest& request, const std::vector<int>& spared, bool kernels) {
+  bool holds_all = true;
+  for (size_t b = 0; b < request.bindings.size(); ++b) {
+    const Binding& binding = request.bindings[b];
+    for (size_t p = 0; p < binding.ports.size(); ++p) {
+      const int port = binding.ports[p];
+      if ((port == kKernelsPort) != kernels || contains(spared, port) || bound_[b][p] != 0) continue;
+      Listener& listener = state_->listeners.emplace_back(state_->io, state_->nonce, state_->counts);
+      bound_[b][p] = listener.open(binding.address, port);
+      holds_all &= bound_[b][p] != 0;
+    }
+  }
+  return holds_all;
+}
+
+std::vector<SegmentsReceived> TcpListeners::stop() {
+  if (!state_->thread.joinable()) return {};
   state_->io.stop();
   state_->thread.join();
+  // On a busy host the thread may not have come to the last resets.
+  state_->io.restart();
+  state_->io.poll();
+  return std::move(state_->counts);
 }
+
+TcpListeners::~TcpListeners() { stop(); }
 
 }  // namespace allclear::probe

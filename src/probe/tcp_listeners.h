@@ -18,11 +18,20 @@ class TcpListeners {
 
   // For each port asked for: the port held, or 0 if it could not be had.
   const std::vector<std::vector<int>>& bound() const { return bound_; }
+  // Some could not be had, and another check holds ports on this host.
+  bool is_contended() const { return is_contended_; }
+
+  // Stops answering, and returns what was counted on the tagged connections that their diallers have ended.
+  std::vector<SegmentsReceived> stop();
 
  private:
+  // Binds the named ports not yet held, or the kernel's. False if some could not be had.
+  bool hold(const ListenRequest& request, const std::vector<int>& spared, bool kernels);
+
   struct State;
   std::unique_ptr<State> state_;
   std::vector<std::vector<int>> bound_;
+  bool is_contended_ = false;
 };
 
 }  // namespace allclear::probe

@@ -56,6 +56,25 @@ def cut_pair(lab: Lab, first: str, second: str, network: int = 0) -> None:
     add_rule(lab.switch, "forward", f"iifname {{ {ports} }} oifname {{ {ports} }} drop", "bridge")
 
 
+def at_random(percent: float) -> str:
+    return f"numgen random mod 1000 < {round(percent * 10)} drop"
+
+
+def lose_packets(host: Host, percent: float, *directions: Direction, match: str = "") -> None:
+    """Drops packets at random in a host's own filter, ssh's too if it takes eth0."""
+    for direction in directions:
+        hook, link = ("input", "iifname") if direction == "inbound" else ("output", "oifname")
+        add_rule(host, hook, f'{link} "eth0" {match} {at_random(percent)}')
+
+
+def lose_packets_in_switch(lab: Lab, percent: float, *between: str) -> None:
+    """Drops packets of the first network at random, ARP too: everybody's, or those between some hosts."""
+    hosts = [lab[name] for name in between] or lab.hosts
+    ports = ", ".join(f'"{lab.networks[0].port(host)}"' for host in hosts)
+    family = "bridge" if lab.networks[0].layout == "flat" else "inet"
+    add_rule(lab.switch, "forward", f"iifname {{ {ports} }} oifname {{ {ports} }} {at_random(percent)}", family)
+
+
 def throttle(lab: Lab, name: str, direction: Direction, rate: str = "100mbit") -> None:
     """Slows one direction of a host's link."""
     host, link = (

@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "diagnose/network/flaws.h"
+#include "diagnose/network/retries.h"
 
 namespace allclear::diagnose {
 namespace {
@@ -82,10 +83,11 @@ std::vector<Lane> possible_detours(const Cluster& cluster) {
   return mapped(networks, [&](const Ends& ends) { return mesh(cluster, {}, ends, cluster.ids()); });
 }
 
-void want_detour(const Cluster& cluster, const Lane& detour, Wanted& wanted) {
+void want_detour(const Cluster& cluster, const Lane& detour, const PathLog& log, Wanted& wanted) {
   want_samples(cluster, detour, wanted);
   for (const Path& path : paths_to_master(cluster, detour)) {
     wanted.tcp.push_back({path.from, path.to, path.address, TcpPurpose::sample, {{cluster.store.port}}});
+    wanted.tcp.back().tries = tries_for(log[path], kChanceRuledOut);
   }
 }
 

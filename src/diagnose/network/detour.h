@@ -11,7 +11,7 @@ namespace allclear::diagnose {
 // The most promising first.
 std::vector<Lane> possible_detours(const Cluster& cluster);
 
-void want_detour(const Cluster& cluster, const Lane& detour, Wanted& wanted);
+void want_detour(const Cluster& cluster, const Lane& detour, const PathLog& log, Wanted& wanted);
 bool detour_works(const Lane& detour, const PathLog& log);
 
 // The settings that move these roles onto the detour. It cites its experiment only if `tried`.

@@ -1,6 +1,7 @@
 #include "diagnose/network/lane.h"
 
 #include "base/containers.h"
+#include "diagnose/network/retries.h"
 
 namespace allclear::diagnose {
 namespace {
@@ -42,6 +43,47 @@ std::vector<int> needed_ports(const Lane& lane, const Path& path, const PathReco
 }
 
 bool is_blocked(const Tally& tally) { return tally.failed() && tally.confirmed; }
+
+// A pair that tries few ports sends too few packets to show loss, so it exchanges some more.
+int exchanges_of_a_pair(const Seating& seating) {
+  constexpr size_t kMostHosts = 32;
+  constexpr size_t kOfAHost = 480;
+  constexpr size_t kOfAPair = 64;
+  if (seating.partners() == 0 || seating.size() > kMostHosts) return 0;
+  return static_cast<int>(std::min(kOfAHost / seating.partners(), kOfAPair));
+}
+
+bool tries_full_size_on_a_sample(const Cluster& cluster, const Lane& lane, const Path& path) {
+  return lane.roles.contains(Role::mpi) || (cluster.at(path.to).is_confined() && lane.ports.size() > 1);
+}
+
+// A few at a time, since one that fails again settles it. Where they keep passing, more follow at once.
+std::vector<int> ports_to_retest(const Lane& lane, const Path& path, const PathRecord& record) {
+  constexpr size_t kFew = 4;
+  constexpr size_t kMany = 64;
+  const bool is_limited = seems_rate_limited(record);
+  const auto failed_again =
+      needed_ports(lane, path, record, [](const Tally& it) { return it.doubtful() && it.retests > 0; });
+  const auto doubtful = needed_ports(lane, path, record, [](const Tally& it) { return it.doubtful(); });
+  const bool some_passed =
+      any_of(record.ports, [](const auto& it) { return it.second.passed() && !it.second.only_sampled; });
+  if (is_limited) return failed_again.empty() ? spread_over(doubtful, kFew) : spread_over(failed_again, 1);
+  if (failed_again.size() >= kFew) return spread_over(failed_again, kFew);
+  if (some_passed) return spread_over(doubtful, kMany);
+  return failed_again.empty() ? spread_over(doubtful, kFew) : failed_again;
+}
+
+int tries_to_confirm(const Cluster& cluster, const PathRecord& record, size_t knocks) {
+  constexpr int kFewTries = 4;
+  constexpr size_t kMostHostsTriedHard = 64;
+  // With no control port, loss cannot be measured either, so a heavy one is allowed for.
+  constexpr int kTriesWithNoControl = 32;
+  if (seems_rate_limited(record)) return kFewTries;
+  // On a large cluster thousands of paths may fail at once.
+  if (cluster.seating.size() > kMostHostsTriedHard && record.try_fails == 0) return kFewTries;
+  const int shared = record.any_port_open() ? 0 : kTriesWithNoControl / static_cast<int>(knocks);
+  return std::max(tries_to_prove(record), shared);
+}
 
 }  // namespace
 
@@ -110,28 +152,33 @@ void want_samples(const Cluster& cluster, const Lane& lane, Wanted& wanted) {
     if (lane.kernel_chooses) test.knocks.push_back({kKernelsPort, kFullSize});
     for (int i = 0; i < share; ++i) test.knocks.push_back({ports[(first + i) % total]});
     if (test.knocks.empty()) continue;
-    if (lane.roles.contains(Role::mpi) || (cluster.at(path.to).is_confined() && lane.ports.size() > 1))
-      test.knocks.back().packet = kFullSize;
+    if (tries_full_size_on_a_sample(cluster, lane, path)) test.knocks.back().packet = kFullSize;
+    if (lane.use != Lane::Use::spare) test.exchanges = exchanges_of_a_pair(seating);
     wanted.tcp.push_back(std::move(test));
   }
 }
 
-void want_confirmations(const Lane& lane, const PathLog& log, Wanted& wanted) {
+void want_confirmations(const Cluster& cluster, const Lane& lane, const PathLog& log, Wanted& wanted) {
   for (const Path& path : lane.paths) {
     const PathRecord& record = log[path];
     TcpTest test{path.from, path.to, path.address, TcpPurpose::confirm, {}, kNextPort};
-    if (state_of(lane, path, log) == PathState::doubtful) {
-      // A few at a time: one that fails again settles it, and a filter that limits the rate lets a few
-      // through.
-      constexpr size_t kMostRetriedOfAPath = 4;
-      auto ports = needed_ports(lane, path, record, [](const Tally& tally) { return tally.doubtful(); });
-      if (ports.size() > kMostRetriedOfAPath) ports.resize(kMostRetriedOfAPath);
-      test.knocks = mapped(ports, [](int port) { return Knock{port}; });
-      if (lane.kernel_chooses && record.full_size_bytes == 0)
-        test.knocks.push_back({kKernelsPort, kFullSize});
+    const PathState state = state_of(lane, path, log);
+    const bool size_untried = record.full_size_bytes == 0;
+    if (state == PathState::doubtful) {
+      test.knocks = mapped(ports_to_retest(lane, path, record), [](int port) { return Knock{port}; });
+      if (lane.kernel_chooses && size_untried) test.knocks.push_back({kKernelsPort, kFullSize});
     }
+    // The connection that was to carry the full-size packets was lost.
+    if (state == PathState::passed && size_untried &&
+        any_of(record.ports, [](const auto& it) { return it.second.failures > 0; }) &&
+        (lane.kernel_chooses || tries_full_size_on_a_sample(cluster, lane, path)))
+      test.knocks.push_back(
+          {needed_ports(lane, path, record, [](const Tally& it) { return it.passed(); })[0], kFullSize});
     if (record.full_size.doubtful()) test.knocks.push_back({record.full_size_port, kFullSize});
-    if (!test.knocks.empty()) wanted.tcp.push_back(std::move(test));
+    if (test.knocks.empty()) continue;
+    test.tries = tries_to_confirm(cluster, record, test.knocks.size());
+    add_control(record, test);
+    want_again(record, std::move(test), wanted);
   }
 }
 

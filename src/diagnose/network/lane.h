@@ -48,8 +48,8 @@ PathState state_of(const Lane& lane, const Path& path, const PathLog& log);
 
 // The first try of every path.
 void want_samples(const Cluster& cluster, const Lane& lane, Wanted& wanted);
-// A second try of whatever failed once.
-void want_confirmations(const Lane& lane, const PathLog& log, Wanted& wanted);
+// More tries of whatever has failed, until it passes or lost packets no longer explain it.
+void want_confirmations(const Cluster& cluster, const Lane& lane, const PathLog& log, Wanted& wanted);
 // Where pairs tried different ports, has all of them try ports known to fail, so that they can be compared.
 void want_comparisons(const Lane& lane, const PathLog& log, Wanted& wanted);
 

@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "diagnose/network/detour.h"
 #include "diagnose/network/digging.h"
+#include "diagnose/network/retries.h"
 
 namespace allclear::diagnose {
 namespace {
@@ -20,8 +21,7 @@ bool store_is_astray(const Cluster& cluster) {
 
 void drop_done(const PathLog& log, Wanted& wanted) {
   std::erase_if(wanted.tcp, [&](const TcpTest& test) {
-    return any_of(log[{test.from, test.to, test.address}].tests,
-                  [&](const TcpTest* it) { return *it == test; });
+    return has_run(log[{test.from, test.to, test.address}], test);
   });
   wanted.tcp = sorted_unique(std::move(wanted.tcp));
 }
@@ -59,17 +59,20 @@ void Network::want_next_round() {
   };
   for (const Lane& lane : plan.lanes) want_samples(cluster_, lane, wanted);
   if (!settled()) return;
-  for (const Lane& lane : plan.lanes) want_confirmations(lane, log, wanted);
+  for (const Lane& lane : plan.lanes) want_confirmations(cluster_, lane, log, wanted);
+  // Failed ports wait out a time-out, so the measurement costs a firewall's diagnosis nothing.
+  want_loss_tests(plan, log, wanted);
   if (!settled()) return;
   for (const Lane& lane : plan.lanes) want_comparisons(lane, log, wanted);
   if (!settled()) return;
   wanted = std::move(searches);
+  if (faults_.empty()) want_handshake_test(plan, log, wanted);
   want_detours();
   if (!settled() || working_detour() != nullptr) return;
   // A detour that mostly passed may have lost a packet.
   for (const Lane& detour : detours_) {
     if (all_of(detour.paths, [&](const Path& path) { return log[path].any_port_open(); })) {
-      want_confirmations(detour, log, wanted);
+      want_confirmations(cluster_, detour, log, wanted);
     }
   }
   settled();
@@ -83,17 +86,17 @@ void Network::want_detours() {
   }
   for (Lane& detour : detours_) {
     if (!cluster_.seating.is_sampled()) {
-      want_detour(cluster_, detour, wanted);
+      want_detour(cluster_, detour, log, wanted);
       continue;
     }
     auto all = std::exchange(detour.paths, {});
     std::copy_if(all.begin(), all.end(), std::back_inserter(detour.paths), [&](const Path& it) {
       return failing.contains({it.from, it.to});
     });
-    want_detour(cluster_, detour, wanted);
+    want_detour(cluster_, detour, log, wanted);
     const bool is_promising = detour.paths.empty() || detour_works(detour, log);
     detour.paths = std::move(all);
-    if (is_promising) want_detour(cluster_, detour, wanted);
+    if (is_promising) want_detour(cluster_, detour, log, wanted);
     if (is_promising && (detour_works(detour, log) ||
                          any_of(detour.paths, [&](const Path& it) { return log[it].tests.empty(); })))
       return;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnose/network/faults.h"
+#include "diagnose/network/loss.h"
 
 namespace allclear::diagnose {
 

@@ -33,29 +33,30 @@ void add_strides(const PathRecord& record, int low, int high, std::vector<int>& 
 
 }  // namespace
 
-std::vector<int> ports_to_search(const PathRecord& record) {
+PortsToSearch ports_to_search(const PathRecord& record) {
   const auto known = known_ports(record);
   std::vector<int> ports;
   std::vector<int> doubtful_edges;
   for (size_t i = 0; i + 1 < known.size(); ++i) {
     const Known& low = known[i];
     const Known& high = known[i + 1];
-    if (high.port - low.port > kSmallestWindow) {
-      const size_t before = ports.size();
-      add_strides(record, low.port, high.port, ports);
-      if (ports.size() > before) continue;
-    }
-    if (low.open == high.open) continue;
+    const size_t before = ports.size();
+    if (high.port - low.port > kSmallestWindow) add_strides(record, low.port, high.port, ports);
+    if (low.open == high.open || ports.size() > before) continue;
     for (int port = low.port + 1; port < high.port; ++port) {
       if (!record.ports.contains(port)) ports.push_back(port);
     }
-    // One lost packet would move an edge, so the blocked side of each is tried twice.
+    // A lost packet would move an edge, so the blocked side of each is tried again.
     const Tally* outside = lookup(record.ports, low.open ? high.port : low.port);
-    if (outside != nullptr && outside->failures == 1 && !outside->unbindable) {
+    if (outside != nullptr && (outside->failures == 1 || !outside->proven) && !outside->unbindable) {
       doubtful_edges.push_back(low.open ? high.port : low.port);
     }
   }
-  return ports.empty() ? sorted_unique(doubtful_edges) : ports;
+  // Under heavy loss most changes are false, and are better tried again than searched around.
+  constexpr size_t kMostEdgesTrusted = 16;
+  if (ports.empty() || (record.try_fails > 0 && doubtful_edges.size() > kMostEdgesTrusted))
+    return {sorted_unique(doubtful_edges), true};
+  return {ports, false};
 }
 
 PortRanges open_windows(const PathRecord& record) {
@@ -80,7 +81,7 @@ bool agrees_with(const PathRecord& record, const PathRecord& searched) {
   const PortRanges windows = open_windows(searched);
   return all_of(record.ports, [&](const auto& entry) {
     const auto& [port, tally] = entry;
-    if (tally.failed()) return !covers(windows, port);
+    if (tally.failed()) return !tally.beyond_chance || !covers(windows, port);
     // A lone open port that the search never tried, such as the rendezvous port, contradicts nothing.
     return !tally.passed() || !searched.failed(port);
   });
@@ -103,6 +104,9 @@ std::vector<int> sizes_to_search(const PathRecord& record) {
   const int step = std::max(1, (high - low + kSizesAtOnce - 1) / kSizesAtOnce);
   std::vector<int> sizes;
   for (int size = low + 1; size < high; size += step) sizes.push_back(size);
+  // A lost packet would lower the limit.
+  if (const Tally* limit = lookup(record.packets, high); sizes.empty() && limit != nullptr && !limit->proven)
+    sizes.push_back(high);
   return sizes;
 }
 

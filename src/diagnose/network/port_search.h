@@ -9,8 +9,13 @@ namespace allclear::diagnose {
 
 inline constexpr int kSmallestWindow = 64;
 
+struct PortsToSearch {
+  std::vector<int> ports;
+  bool have_failed = false;  // they lie beside open ports, and must be proven blocked
+};
+
 // The ports to try next. Empty once every window of kSmallestWindow ports is known, with exact edges.
-std::vector<int> ports_to_search(const PathRecord& record);
+PortsToSearch ports_to_search(const PathRecord& record);
 
 // Runs of open ports with no blocked port known between them. A port that could not be bound splits none.
 PortRanges open_windows(const PathRecord& record);

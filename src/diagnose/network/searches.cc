@@ -1,6 +1,7 @@
 #include "base/containers.h"
 #include "diagnose/network/faults.h"
 #include "diagnose/network/port_search.h"
+#include "diagnose/network/retries.h"
 
 // The experiments that follow a confirmed fault: what is open, what size passes, and whether the cure works.
 namespace allclear::diagnose {
@@ -15,14 +16,22 @@ bool is_worth_searching(const Cluster& cluster, const Fault& fault, const PathRe
   const InterfaceAddress* end = lookup(fault.lane->ends, fault.paths[0].to);
   if (record.any_port_open()) return true;
   const bool cut_off =
-      record.saw(Outcome::no_route) || record.neighbour == "" ||
+      (record.saw(Outcome::no_route) && !record.rejected_by) || record.neighbour == "" ||
       (end != nullptr && cluster.is_distributed() && cluster.at(fault.paths[0].to).is_internal(*end));
   return !cut_off;
 }
 
-TcpTest test_of(const Path& path, TcpPurpose purpose, const std::vector<int>& ports, int source_port) {
-  return {path.from,  path.to, path.address, purpose, mapped(ports, [](int port) { return Knock{port}; }),
-          source_port};
+// For a few ports, each of which decides something.
+TcpTest test_of(const PathLog& log, const Path& path, TcpPurpose purpose, const std::vector<int>& ports,
+                int source_port) {
+  constexpr int kFewestTries = 3;
+  return {path.from,
+          path.to,
+          path.address,
+          purpose,
+          mapped(ports, [](int port) { return Knock{port}; }),
+          source_port,
+          std::max(tries_for(log[path], kChanceRuledOut), kFewestTries)};
 }
 
 // A source port whose replies are known to get back, if there is one.
@@ -49,14 +58,24 @@ class PortSearches {
       const auto edges =
           filtered(edges_of(open_windows(known)), [&](int port) { return !record.ports.contains(port); });
       if (edges.empty()) return leader.path;
-      wanted_.tcp.push_back(test_of(path, TcpPurpose::cure, edges, source_for(known)));
+      wanted_.tcp.push_back(test_of(log_, path, TcpPurpose::cure, edges, source_for(known)));
       return std::nullopt;
     }
-    if (leaders_.size() == kMostSearches || open_windows(record).size() > kMostWindows) return std::nullopt;
-    const auto ports = next_ports(path);
+    const bool is_erratic =
+        open_windows(record).size() > kMostWindows && (record.try_fails == 0 || seems_rate_limited(record));
+    if (leaders_.size() == kMostSearches || is_erratic) return std::nullopt;
+    const auto [ports, have_failed] = next_ports(path);
     leaders_.push_back({path, &culprit, ports.empty()});
     if (ports.empty()) return path;
-    wanted_.tcp.push_back(test_of(path, TcpPurpose::search, ports, source_for(record)));
+    TcpTest test = test_of(log_, path, TcpPurpose::search, ports, source_for(record));
+    if (have_failed) {
+      test.tries = tries_to_prove(record);
+      add_control(record, test);
+      want_again(record, std::move(test), wanted_);
+    } else {
+      test.tries = tries_to_search(record);
+      wanted_.tcp.push_back(std::move(test));
+    }
     return std::nullopt;
   }
 
@@ -71,7 +90,7 @@ class PortSearches {
       if (tally.failed() && tally.confirmed && blocked.size() < 2) blocked.push_back(port);
     }
     if (!blocked.empty())
-      wanted_.tcp.push_back(test_of(path, TcpPurpose::source, blocked, record.good_source_port));
+      wanted_.tcp.push_back(test_of(log_, path, TcpPurpose::source, blocked, record.good_source_port));
     return !blocked.empty();
   }
 
@@ -82,9 +101,9 @@ class PortSearches {
     bool complete;
   };
 
-  std::vector<int> next_ports(const Path& path) const {
+  PortsToSearch next_ports(const Path& path) const {
     const PathRecord& record = log_[path];
-    auto ports = ports_to_search(record);
+    auto [ports, have_failed] = ports_to_search(record);
     // The rendezvous port is often opened by itself, where no stride would find it.
     const Tally* rendezvous = lookup(record.ports, cluster_.store.port);
     const bool once_more = !ports.empty() && record.good_source_port != 0 && rendezvous != nullptr &&
@@ -95,7 +114,7 @@ class PortSearches {
     const int64_t affordable =
         std::max<int64_t>(cluster_.at(path.to).facts.open_files_hard - kDescriptorsKept, 8);
     if (static_cast<int64_t>(ports.size()) > affordable) ports.resize(affordable);
-    return ports;
+    return {ports, have_failed};
   }
 
   const Cluster& cluster_;
@@ -121,7 +140,8 @@ void search_ports(const PathLog& log, PortSearches& searches, Fault& fault, Want
   if (!window) return;
   const int middle = (window->first + window->last) / 2;
   for (const Path& path : fault.paths) {
-    wanted.tcp.push_back(test_of(path, TcpPurpose::cure, {window->first, middle, window->last}, middle + 1));
+    wanted.tcp.push_back(
+        test_of(log, path, TcpPurpose::cure, {window->first, middle, window->last}, middle + 1));
     wanted.tcp.back().knocks[1].packet = kFullSize;
   }
 }
@@ -129,9 +149,12 @@ void search_ports(const PathLog& log, PortSearches& searches, Fault& fault, Want
 void search_sizes(const Fault& fault, const PathLog& log, Wanted& wanted) {
   const auto try_sizes = [&](const Path& path, TcpPurpose purpose, const std::vector<int>& sizes) {
     const int port = log[path].full_size_port;
-    wanted.tcp.push_back({path.from, path.to, path.address, purpose, mapped(sizes, [&](int size) {
-                            return Knock{port, size};
-                          })});
+    TcpTest test{path.from, path.to, path.address, purpose, mapped(sizes, [&](int size) {
+                   return Knock{port, size};
+                 })};
+    test.tries = sizes.size() == 1 ? tries_to_prove(log[path]) : tries_to_search(log[path]);
+    if (purpose == TcpPurpose::cure) return wanted.tcp.push_back(std::move(test));
+    want_again(log[path], std::move(test), wanted);
   };
   if (const auto sizes = sizes_to_search(log[fault.paths[0]]); !sizes.empty()) {
     try_sizes(fault.paths[0], TcpPurpose::packet_size, sizes);

@@ -9,6 +9,20 @@ Gap needs_peers(const Case& given) {
   return {spans_hosts(given.cluster) ? "" : "one host only; name more with -H"};
 }
 
+// Packets that had to be sent again leave the verdict open until the loss is measured.
+Gap loss_unmeasured(const Case& given) {
+  Wanted wanted;
+  want_loss_tests(given.network.plan, given.network.log, wanted);
+  Gap gap;
+  for (const TcpTest& test : wanted.tcp) {
+    const PathRecord& record = given.network.log[{test.from, test.to, test.address}];
+    if (record.small_loss.tests > 0) continue;
+    gap.reason = "time ran out before it was measured; raise --timeout";
+    gap.needed |= record.retransmitted > 0 || record.syns_unanswered > 0;
+  }
+  return gap;
+}
+
 constexpr auto kEntries = std::to_array<Entry>({
     {{"launch.placeholder", "Text from a guide, such as <IP for Node 1>, was pasted without being filled in",
       "Looks at the host list, the master and the job's variables.", "Put the real value in its place."},
@@ -121,7 +135,8 @@ constexpr auto kEntries = std::to_array<Entry>({
      kFacts | kStore},
     {{"port.blocked", "A firewall blocks ports that the job listens on",
       "Connects to the rendezvous port, to a port that the kernel hands out, and to samples across the "
-      "ephemeral range. After a failure it searches 1024-65535 for the open windows.",
+      "ephemeral range. A port must fail again and again while a control port passes. It then searches "
+      "1024-65535 for the open windows.",
       "Open TCP between the job's hosts, or narrow net.ipv4.ip_local_port_range to an open window. NCCL and "
       "Gloo have no setting for their ports."},
      port_blocked,
@@ -131,6 +146,13 @@ constexpr auto kEntries = std::to_array<Entry>({
       "Use one MTU along the whole path, or lower the interface's."},
      net_mtu_black_hole,
      kFacts | kPeers | kTraffic},
+    {{"net.packet_loss", "Packets are lost at random, on every port",
+      "After a retransmission or a failed try, sends a thousand packets each way on open connections, and "
+      "compares the two kernels' counts of them.",
+      "Mend the cable, NIC, switch port or rule that drops them, or take other traffic off the link."},
+     net_packet_loss,
+     kFacts | kPeers | kTraffic,
+     loss_unmeasured},
     {{"port.in_use", "The job could not listen on the rendezvous port: it is taken, or needs root",
       "Reads the master's table of listening sockets; nothing is sent to the port.",
       "End the stale job, or choose another port."},

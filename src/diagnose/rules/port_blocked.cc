@@ -15,7 +15,8 @@ std::string_view direction_of(const Fault& fault) {
 
 // Rejections by ICMP are rate-limited, so a rejecting filter also leaves time-outs.
 bool rejects(const PathRecord& record) {
-  return record.saw(Outcome::refused) || record.saw(Outcome::unreachable) || record.saw(Outcome::denied);
+  return record.rejected_by || record.saw(Outcome::refused) || record.saw(Outcome::unreachable) ||
+         record.saw(Outcome::denied);
 }
 
 class BlockedPorts {
@@ -44,6 +45,10 @@ class BlockedPorts {
     finding.data["direction"] = std::string(direction_of(fault_));
     finding.data["filter"] = rejected ? "reject" : "drop";
     if (kernel_refuses()) finding.data["refused_by"] = "kernel";
+    if (router()) {
+      finding.data["refused_by"] = "router";
+      finding.data["address"] = router()->text();
+    }
     finding.data["needed_ports"] = needed_;
     if (fault_.searched) finding.data["open_ports"] = open_windows(log_[*fault_.searched]);
     if (!fault_.searched && !rejected && !log_[fault_.paths[0]].any_port_open())
@@ -71,6 +76,13 @@ class BlockedPorts {
     return direction_of(fault_) == "outbound" && !leaves_its_sender() &&
            log_[fault_.paths[0]].saw(Outcome::denied);
   }
+  // The sender of the ICMP errors, where that is none of the job's hosts.
+  std::optional<IpAddress> router() const {
+    const Path* path =
+        find_first(fault_.paths, [&](const Path& it) { return log_[it].rejected_by.has_value(); });
+    if (path == nullptr || !is_rejected_on_the_way(cluster_, *path, log_[*path])) return std::nullopt;
+    return log_[*path].rejected_by;
+  }
   bool needs_ephemeral_ports() const {
     return uses(Role::nccl) || uses(Role::nccl_sockets) || uses(Role::gloo);
   }
@@ -88,6 +100,12 @@ class BlockedPorts {
                                  ? sformat("the rendezvous port, {}", cluster_.store.port)
                                  : sformat("the ports that {} listen{} on", listed(listeners()),
                                            has(listed(listeners()), " and ") ? "" : "s");
+    if (router()) {
+      const bool outbound = direction_of(fault_) == "outbound";
+      return sformat("A router, {}, rejects connections {}to {}{}", router()->text(),
+                     outbound ? sformat("from {} ", cluster_.names(hosts)) : "", what,
+                     outbound ? "" : ", on " + cluster_.names(fault_.receivers()));
+    }
     const bool pair = !fault_.culprit.with_every_peer && hosts.size() == 2 && fault_.paths.size() <= 2;
     if (pair) {
       return sformat("A filter between {} and {} {} connections to {}", cluster_.name(hosts[0]),
@@ -132,7 +150,7 @@ class BlockedPorts {
       const auto blocked = find_first(log_[fault_.paths[0]].ports, [&](const auto& it) {
         return it.second.failed() && it.second.confirmed && covers(needed_, it.first);
       });
-      return sformat("{}, port {} failed twice{}. {}", from, blocked != nullptr ? blocked->first : 0, on,
+      return sformat("{}, port {} failed every time{}. {}", from, blocked != nullptr ? blocked->first : 0, on,
                      cluster_.job.port_search ? "The search for open ports gave no clear answer."
                                               : "The open ports were not searched for.");
     }
@@ -222,7 +240,10 @@ class BlockedPorts {
       const PathRecord& record = log_[path];
       const auto inside = [&](const auto& port) { return window_->covers(port.first); };
       return any_of(record.ports, [&](const auto& port) { return inside(port) && port.second.passed(); }) &&
-             !any_of(record.ports, [&](const auto& port) { return inside(port) && port.second.failed(); }) &&
+             !any_of(record.ports,
+                     [&](const auto& port) {
+                       return inside(port) && port.second.failed() && port.second.beyond_chance;
+                     }) &&
              !record.full_size.failed();
     });
     if (verified) {
@@ -248,6 +269,10 @@ class BlockedPorts {
     const std::string what =
         sformat("TCP to {} {}", ports.size() == 1 && ports[0].size() == 1 ? "port" : "ports", listed(ports));
     const std::string hosts = cluster_.names(fault_.culprit.hosts);
+    if (router()) {
+      return {"For good", sformat("On the router or firewall at {}, allow {} {} to {}", router()->text(),
+                                  what, from, cluster_.names(fault_.receivers()))};
+    }
     if (leaves_its_sender()) {
       return {
           "For good",

@@ -37,6 +37,7 @@ Findings net_overlapping_subnets(const Case& given);
 Findings net_subnet_mismatch(const Case& given);
 Findings net_unreachable(const Case& given);
 Findings net_mtu_black_hole(const Case& given);
+Findings net_packet_loss(const Case& given);
 
 Findings dns_hostname_loopback(const Case& given);
 Findings dns_unresolvable(const Case& given);
