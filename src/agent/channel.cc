@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "model/messages.h"
 #include "os/descriptor.h"
 #include "os/system.h"
 
@@ -55,14 +56,14 @@ void Channel::drain_input(int address) {
   while (true) {
     pollfd input{.fd = STDIN_FILENO, .events = POLLIN};
     const int ready = poll(&input, 1, bears_silence_ ? -1 : std::max(os::millis_until(deadline), 0));
-    if (ready == 0 && !bears_silence_) give_up("the coordinator fell silent");
+    if (ready == 0 && !bears_silence_) give_up(kCoordinatorSilent);
     const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (count <= 0) _exit(0);
     auto received = reader.feed({buffer.data(), static_cast<size_t>(count)});
     if (!received) give_up("received " + received.error());
     if (received->alive) deadline = os::now() + kSilenceAllowed;
-    if (os::now() > deadline && !bears_silence_) give_up("the coordinator fell silent");
+    if (os::now() > deadline && !bears_silence_) give_up(kCoordinatorSilent);
     const std::lock_guard lock(inbox_mutex_);
     for (auto& message : received->messages) inbox_.push_back(std::move(message));
     arrived_.notify_one();

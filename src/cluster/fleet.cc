@@ -16,6 +16,7 @@ constexpr os::Millis kHeartbeat{1000};
 constexpr os::Millis kStep{50};
 constexpr os::Millis kRollCall{20};
 constexpr os::Millis kTimeToExit{1000};
+constexpr int kMostLogins = 4;
 // Each step leaves out the nodes that the last one found silent.
 constexpr int kMostSteps = 3;
 // Kept back from --timeout for ending the agents and writing the report.
@@ -26,6 +27,13 @@ bool deserves_second_try(const Contact& contact) {
   return contact.reach == Reach::timed_out || contact.reach == Reach::stalled ||
          (contact.reach == Reach::other &&
           (has(contact.detail, "Connection closed") || has(contact.detail, "Connection reset")));
+}
+
+// A dead host, a firewall or a black hole fails alike each time, and none lets a retransmission through.
+bool may_be_bad_luck(const Session& earlier, const Session& later) {
+  return deserves_second_try(later.contact()) &&
+         (earlier.contact().reach != later.contact().reach || earlier.link().has_recovered() ||
+          later.link().has_recovered());
 }
 
 }  // namespace
@@ -74,6 +82,7 @@ void Fleet::step() {
   next_roll_call_ = os::now() + kRollCall;
   const bool beat = os::now() >= next_heartbeat_;
   if (beat) next_heartbeat_ = os::now() + kHeartbeat;
+  if (beat && !stays_) watch_links();
   // Copies of the binary can fill this host's link, so while one moves, other logins may just be waiting.
   bool copies_move = false;
   for (Session& session : sessions_) copies_move |= session.is_copying() && session.has_taken_more();
@@ -86,6 +95,12 @@ void Fleet::step() {
     if (beat) srun->broadcast("");
     if (!stays_) srun->check_silence();
   }
+}
+
+void Fleet::watch_links() {
+  if (access_.way != Way::ssh || sessions_.empty()) return;
+  const auto connections = os::tcp_connections();
+  for (Session& session : sessions_) session.watch_link(connections);
 }
 
 std::vector<SrunStep*> Fleet::steps_in_use() {
@@ -187,8 +202,7 @@ void Fleet::shake_off_frozen_tasks() {
 void Fleet::launch_logins(const HostIds& hosts, os::Time deadline) {
   const bool had_time = launch_wave(hosts, deadline);
 
-  const auto first_tries = current_;
-  const auto doubtful = filtered(hosts, [&](HostId id) {
+  auto doubtful = filtered(hosts, [&](HostId id) {
     return current_[id] != nullptr && deserves_second_try(current_[id]->contact());
   });
   if (!had_time) {
@@ -197,9 +211,15 @@ void Fleet::launch_logins(const HostIds& hosts, os::Time deadline) {
   }
   // A busy processor slows the key exchange too, and must not pass for lost packets.
   patience_.key_exchange = std::min(os::Millis(2000) * patience_.connect_seconds, patience_.login * 9 / 10);
-  launch_wave(doubtful, deadline);
-  for (const HostId id : doubtful) {
-    if (current_[id]->contact().reach == Reach::out_of_time) current_[id] = first_tries[id];
+  for (int tries = 1; tries < kMostLogins && !doubtful.empty(); ++tries) {
+    const auto earlier = current_;
+    launch_wave(doubtful, deadline);
+    for (const HostId id : doubtful) {
+      if (current_[id]->contact().reach == Reach::out_of_time) current_[id] = earlier[id];
+    }
+    std::erase_if(doubtful, [&](HostId id) {
+      return current_[id] == earlier[id] || !may_be_bad_luck(*earlier[id], *current_[id]);
+    });
   }
 }
 

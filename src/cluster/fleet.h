@@ -62,6 +62,7 @@ class Fleet {
   std::vector<SrunStep*> steps_in_use();
   void send(const std::map<HostId, Request>& requests, const HostIds& hosts);
   void note_losses();
+  void watch_links();
 
   std::vector<Host>& hosts_;
   const Access access_;

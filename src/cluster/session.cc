@@ -16,6 +16,13 @@ constexpr os::Millis kShortestLogin{2800};
 
 std::string seconds(os::Millis time) { return sformat("{:.1f} s", static_cast<double>(time.count()) / 1000); }
 
+// This side's, or the agent's.
+bool is_time_out(const Contact& contact) {
+  return contact.reach == Reach::timed_out || contact.reach == Reach::stalled ||
+         contact.reach == Reach::froze ||
+         (contact.reach == Reach::died && contact.detail.ends_with(kCoordinatorSilent));
+}
+
 }  // namespace
 
 Patience::Patience(os::Millis timeout)
@@ -80,6 +87,7 @@ void Session::lose(Reach reach, std::string detail) {
   if (is_lost()) return;
   stage_ = Stage::lost;
   contact_ = {reach, std::move(detail)};
+  if (link_.is_lossy() && is_time_out(contact_)) contact_ = {Reach::lossy, link_.describe()};
   if (way_ != Way::srun) children_.kill(child_);
   exited_ = true;
 }
@@ -211,8 +219,13 @@ bool Session::is_exchanging_keys() const {
   return way_ == Way::ssh && stage_ == Stage::logging_in && waits_for_key_exchange(children_.errors(child_));
 }
 
+void Session::watch_link(const std::map<uint64_t, os::TcpProgress>& connections) {
+  if (way_ == Way::ssh && !local_ && !is_lost()) link_.observe(children_.pid(child_), connections);
+}
+
 void Session::check_silence() {
-  if (is_lost()) return;
+  // On a lossy link TCP pauses for seconds and then goes on. The round's own deadline still holds.
+  if (is_lost() || link_.is_lossy()) return;
 
   if (silence() > patience_.key_exchange && is_exchanging_keys()) {
     return lose(Reach::stalled, "the greetings pass, and the larger key exchange does not");

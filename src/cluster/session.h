@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cluster/bootstrap.h"
+#include "cluster/login_link.h"
 #include "model/evidence.h"
 #include "model/frames.h"
 #include "model/messages.h"
@@ -52,6 +53,9 @@ class Session {
   const Contact& contact() const { return contact_; }
   // It fell silent before anything large had crossed both ways, so the network may be to blame.
   bool may_have_stalled() const { return may_have_stalled_; }
+
+  const LoginLink& link() const { return link_; }
+  void watch_link(const std::map<uint64_t, os::TcpProgress>& connections);
 
   // Of the binary; more than it has, once it needs none.
   size_t parts_asked_for() const;
@@ -110,6 +114,7 @@ class Session {
   bool may_have_stalled_ = false;
   std::optional<Reply> reply_;
   Contact contact_;
+  LoginLink link_;
 };
 
 }  // namespace allclear::cluster

@@ -148,6 +148,7 @@ enum class Reach {
   froze,
   died,
   out_of_time,  // this check's time ran out first
+  lossy,        // ssh gave up or fell silent, on a connection that was losing packets
   // srun, kubectl or the user's own command failed:
   not_found,
   denied,

@@ -17,6 +17,9 @@ namespace allclear {
 // Raise it with any change that an agent of another release would misread.
 inline constexpr int kProtocol = 2;
 
+// An agent's last words when no heartbeat reaches it.
+inline constexpr std::string_view kCoordinatorSilent = "the coordinator fell silent";
+
 // "allclear VERSION protocol N": what must match between builds for different architectures.
 std::string release_identity();
 // That and the source's digest: what `allclear agent --identify` prints.

@@ -105,6 +105,7 @@ class Child {
 
   const std::string& errors() const { return exit_.errors; }
   size_t bytes_taken() const { return taken_; }
+  int pid() const { return pid_; }
 
  private:
   static void adopt(Stream& stream, Descriptor& descriptor) {
@@ -229,6 +230,7 @@ void Children::close_input(Id child) { state_->children[child].close_input(); }
 void Children::kill(Id child) { state_->children[child].kill(); }
 void Children::signal(Id child, int number) { state_->children[child].signal(number); }
 bool Children::is_gone(Id child) { return state_->children[child].reap(); }
+int Children::pid(Id child) const { return state_->children[child].pid(); }
 const std::string& Children::errors(Id child) const { return state_->children[child].errors(); }
 
 void Children::wait(Millis at_most) {

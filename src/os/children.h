@@ -55,6 +55,8 @@ class Children {
   void signal(Id child, int number);
   // False while a killed child lingers, as one stuck in a driver does.
   bool is_gone(Id child);
+  // Negative once it has ended.
+  int pid(Id child) const;
   // The end of its standard error so far.
   const std::string& errors(Id child) const;
 

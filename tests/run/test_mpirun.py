@@ -62,6 +62,13 @@ def test_a_job_that_fails_plainly_finishes(pair, fault):
     assert pasted.returncode == 0, pasted.stderr
 
 
+def test_lost_packets_do_not_keep_a_job_from_starting(pair):
+    faults.lose_packets(pair["node2"], 5, "inbound", "outbound")
+    done = run(pair, "--", "mpi_rank")
+    assert done.returncode == 0, done.stderr
+    assert "port.blocked" not in done.stderr
+
+
 def test_healthy_hosts_get_no_setting_and_the_users_own_arrive(pair):
     with_names_on_loopback(pair)
     env = {"NCCL_DEBUG": "INFO", "JOB_SECRET": "stays here"}

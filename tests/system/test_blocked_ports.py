@@ -152,6 +152,16 @@ def test_filter_on_a_router_between_the_hosts(make_lab: MakeLab) -> None:
     assert check(lab).assert_only("port.blocked", ["node2"]).data["open_ports"] == USUAL_OPEN
 
 
+@pytest.mark.parametrize("family", ["ipv4", "ipv6"])
+def test_router_that_rejects_is_named(make_lab: MakeLab, family: str) -> None:
+    lab = make_lab(layout="routed", family=family)
+    rule = f"tcp flags & (syn | ack) == syn tcp dport != {{ 22, 29500, 40000-40999 }} {faults.PROHIBIT}"
+    faults.add_rule(lab.switch, "forward", f'oifname "node2-0" {rule}')
+    finding = check(lab).assert_only("port.blocked", ["node2"])
+    assert (finding.data["refused_by"], finding.data["open_ports"]) == ("router", USUAL_OPEN)
+    assert finding.data["address"].endswith("254")
+
+
 def test_no_port_search_still_names_the_cause_with_few_probes(lab: Lab) -> None:
     faults.count_connections(lab["node2"])
     faults.firewall(lab["node2"], USUAL)

@@ -50,6 +50,15 @@ def test_stateless_outbound_rule_blames_its_host_and_not_the_callers(
     check(lab, exports=apply_cure(lab, finding)).assert_clear()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [2, 3])
+def test_outbound_rule_on_a_host_that_never_stops_sending(make_lab: MakeLab, size: int) -> None:
+    lab = make_lab(size)
+    faults.add_rule(lab["node2"], "output", 'oifname "eth0" tcp dport 40000-65534 tcp sport != 22 drop')
+    lab["node2"].start(["ping", "-q", "-f", "-l", "8", lab.address("head")])
+    assert check(lab).assert_only("port.blocked", ["node2"]).data["direction"] == "outbound"
+
+
 def test_unlike_windows_in_and_out_are_cured_by_their_overlap(lab: Lab) -> None:
     faults.default_deny(lab["node2"], USUAL, stateful=True)
     faults.default_deny(lab["node2"], "tcp dport { 29500, 40500-41999 }", stateful=True, direction="outbound")

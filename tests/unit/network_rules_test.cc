@@ -50,6 +50,15 @@ TEST(BlockedPorts, ASmallHoleOnOneOfManyHostsIsOneFinding) {
   }
 }
 
+TEST(BlockedPorts, AnyHoleThatHoldsARoundNumberIsFound) {
+  for (int port = 33000; port < 61000; port += 500) {
+    Evidence evidence = healthy_cluster(2);
+    evidence.job.port_search = false;
+    const auto diagnosis = simulate(evidence, firewall(1, {{1, port - 1}, {port + 1, kLastPort}}));
+    EXPECT_EQ(problems(evidence, diagnosis), Strings{"port.blocked node2"}) << port;
+  }
+}
+
 TEST(BlockedPorts, HostsBehindOneFilterShareOneSearch) {
   Evidence evidence = healthy_cluster(12);
   const auto diagnosis = simulate(evidence, [](const TcpTest& test, int port, int packet) {

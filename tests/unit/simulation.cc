@@ -92,11 +92,15 @@ Evidence with_gpus(Evidence evidence) {
   return evidence;
 }
 
-Diagnosis simulate(Evidence& evidence, const Wire& wire, const Fabric& fabric, const Stopwatch& stopwatch) {
+Diagnosis simulate(Evidence& evidence, const Wire& wire, const Fabric& fabric, const Stopwatch& stopwatch,
+                   const Interference& interference) {
   constexpr int kMostRounds = 30;
   int round = 0;
   for (Wanted wanted; !(wanted = diagnose::wanted(evidence, {})).empty() && round < kMostRounds; ++round) {
-    for (const TcpTest& test : wanted.tcp) evidence.tcp.push_back({test, answer(test, wire, round)});
+    for (const TcpTest& test : wanted.tcp) {
+      evidence.tcp.push_back({test, answer(test, wire, round)});
+      if (interference) interference(test, evidence.tcp.back().result);
+    }
     for (const SshTest& test : wanted.ssh) evidence.ssh.push_back({test, {}});
     for (const RdmaTest& test : wanted.rdma) evidence.rdma.push_back({test, fabric(test)});
     for (const GpuTest& test : wanted.gpu) evidence.gpu.push_back({test, each_passes_alone(test)});

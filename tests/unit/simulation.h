@@ -16,6 +16,9 @@ Evidence healthy_cluster(int hosts);
 
 using Wire = std::function<Outcome(const TcpTest& test, int port, int packet)>;
 
+// Changes what the wire answered, as lost packets would.
+using Interference = std::function<void(const TcpTest& test, TcpResult& result)>;
+
 using Fabric = std::function<RdmaResult(const RdmaTest& test)>;
 
 // Answers for `bench`.
@@ -31,7 +34,7 @@ Evidence with_gpus(Evidence evidence);
 
 // Runs the experiments that the rules want, until they want none.
 Diagnosis simulate(Evidence& evidence, const Wire& wire = {}, const Fabric& fabric = {},
-                   const Stopwatch& stopwatch = {});
+                   const Stopwatch& stopwatch = {}, const Interference& interference = {});
 
 // "id host,host" for each error and warning.
 Strings problems(const Evidence& evidence, const Diagnosis& diagnosis);

@@ -26,6 +26,21 @@ std::vector<int> spread(const PortRanges& ranges, int most) {
   return ports;
 }
 
+// People write rules with round numbers, so a narrow hole most often holds one. Where samples lie closer than
+// those, the nearest is moved onto each.
+std::vector<int> on_round_numbers(std::vector<int> ports, const PortRanges& ranges) {
+  constexpr int kRound = 500;
+  if (ports.size() < 2) return ports;
+  const int spacing = ports[1] - ports[0] + 1;
+  for (size_t i = 1; i + 1 < ports.size() && spacing <= kRound; ++i) {
+    const int round = (ports[i] + kRound / 2) / kRound * kRound;
+    if (2 * std::abs(round - ports[i]) <= spacing && covers(ranges, round) && round != ports[i - 1] &&
+        round != ports[i + 1])
+      ports[i] = round;
+  }
+  return ports;
+}
+
 // A host with few descriptors to spare holds fewer listeners.
 int samples_affordable(const Member& member) {
   return static_cast<int>(std::clamp<int64_t>((member.facts.open_files_hard - 32) / 4, 2, kMostSamples));
@@ -135,7 +150,8 @@ void want_samples(const Cluster& cluster, const Lane& lane, Wanted& wanted) {
   const int peers = static_cast<int>(seating.partners());
   std::map<HostId, std::vector<int>> samples;
   for (const auto& [to, ranges] : lane.ports) {
-    samples[to] = spread(ranges, lane.use == Lane::Use::spare ? 0 : samples_affordable(cluster.at(to)));
+    const int most = lane.use == Lane::Use::spare ? 0 : samples_affordable(cluster.at(to));
+    samples[to] = on_round_numbers(spread(ranges, most), ranges);
   }
   // A star has few paths, and each of them can afford every sample.
   const bool in_full = seating.size() <= kMostHostsSampledInFull || lane.ports.size() == 1;

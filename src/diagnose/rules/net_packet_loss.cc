@@ -138,11 +138,35 @@ class PacketLoss {
   LossCount total_;
 };
 
+// Where the agent could not be kept, ssh's own connection is the evidence.
+std::optional<Finding> loss_on_the_way_in(const Cluster& cluster) {
+  Finding finding{.severity = Severity::warning, .confidence = Confidence::likely};
+  Groups<std::string, HostId> details;
+  for (HostId id = 0; id < static_cast<HostId>(cluster.evidence.hosts.size()); ++id) {
+    const Contact& contact = cluster.evidence.hosts[id].contact;
+    if (contact.reach != Reach::lossy) continue;
+    finding.hosts.push_back(id);
+    details.add(contact.detail, id);
+  }
+  if (finding.hosts.empty()) return std::nullopt;
+  finding.summary = sformat("{} not checked: ssh loses too many packets on the way",
+                            subject(cluster, finding.hosts, "was", "were"));
+  finding.evidence = folded_lines(cluster, details);
+  finding.remedies = {
+      {"For good",
+       sformat("Check the cables, NICs, switch ports and firewall rules between this machine and {}",
+               cluster.names(finding.hosts))},
+      look_at({}, "The rate of loss", {"ping", "-c", "100", "-i", "0.2", cluster.name(finding.hosts[0])})};
+  return finding;
+}
+
 }  // namespace
 
 Findings net_packet_loss(const Case& given) {
-  return mapped(find_losses(given.network.plan, given.network.log),
-                [&](const Loss& loss) { return PacketLoss(given, loss).finding(); });
+  Findings findings = mapped(find_losses(given.network.plan, given.network.log),
+                             [&](const Loss& loss) { return PacketLoss(given, loss).finding(); });
+  if (auto finding = loss_on_the_way_in(given.cluster)) findings.push_back(std::move(*finding));
+  return findings;
 }
 
 }  // namespace allclear::diagnose

@@ -95,6 +95,22 @@ bool is_cut_off(const Network& network, const SshTest& test) {
                 });
 }
 
+bool has_lost_packets(const Evidence& evidence, const SshTest& login) {
+  return any_of(evidence.tcp, [&](const auto& done) {
+    return std::minmax(done.test.from, done.test.to) == std::minmax(login.from, login.to) &&
+           any_of(done.result.segments,
+                  [](const SegmentCount& it) { return it.received > 0 && it.received < it.sent; });
+  });
+}
+
+// A login that lost packets may have cut short is tried once more.
+bool wants_login(const Evidence& evidence, const SshTest& login) {
+  const auto tries = filtered(evidence.ssh, [&](const auto& it) { return it.test.to == login.to; });
+  if (tries.size() != 1) return tries.empty();
+  const Reach reach = tries[0].result.reach;
+  return (reach == Reach::timed_out || reach == Reach::no_route) && has_lost_packets(evidence, login);
+}
+
 // `detail` is srun's host, and then any SrunPortRange.
 void explain_blocked_srun(const Cluster& cluster, const std::string& detail, Finding& finding) {
   const Strings words = tokens(detail);
@@ -176,8 +192,7 @@ std::vector<SshTest> ssh_tests(const Cluster& cluster) {
   if (!cluster.job.uses("mpi") || cluster.job.access.way != Way::ssh || cluster.find(0) == nullptr)
     return tests;
   for (const Member& member : cluster.members) {
-    const bool done = any_of(cluster.evidence.ssh, [&](const auto& it) { return it.test.to == member.id; });
-    if (member.id != 0 && !done) tests.push_back({0, member.id});
+    if (member.id != 0 && wants_login(cluster.evidence, {0, member.id})) tests.push_back({0, member.id});
   }
   return tests;
 }
@@ -188,8 +203,10 @@ Findings launch_ssh(const Case& given) {
   for (const auto& [reach, hosts] : failures(cluster, Reach::refused, Reach::other)) {
     explain_ssh(cluster, reach, std::nullopt, findings.emplace_back(finding_of(cluster, reach, hosts)));
   }
+  std::map<SshTest, Contact> last_tries;
+  for (const auto& [test, contact] : cluster.evidence.ssh) last_tries[test] = contact;
   Failures from_first;
-  for (const auto& [test, contact] : cluster.evidence.ssh) {
+  for (const auto& [test, contact] : last_tries) {
     const bool network_fault = (contact.reach == Reach::timed_out || contact.reach == Reach::no_route) &&
                                is_cut_off(given.network, test);
     const bool failed = contact.reach >= Reach::refused && contact.reach <= Reach::other;

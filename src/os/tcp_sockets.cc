@@ -1,0 +1,93 @@
+#include "os/tcp_sockets.h"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/containers.h"
+#include "os/descriptor.h"
+#include "os/files.h"
+
+namespace allclear::os {
+namespace {
+
+// What an older kernel leaves out stays 0.
+template <typename T>
+T leading(std::string_view bytes) {
+  T value{};
+  std::memcpy(&value, bytes.data(), std::min(bytes.size(), sizeof value));
+  return value;
+}
+
+std::string_view after(std::string_view bytes, size_t length) {
+  return bytes.substr(std::min<size_t>(NLMSG_ALIGN(length), bytes.size()));
+}
+
+void add_connection(std::string_view message, std::map<uint64_t, TcpProgress>& connections) {
+  const uint64_t inode = leading<inet_diag_msg>(message).idiag_inode;
+  for (std::string_view rest = after(message, sizeof(inet_diag_msg)); !rest.empty();) {
+    const auto attribute = leading<nlattr>(rest);
+    if (attribute.nla_len < sizeof attribute) return;
+    if (attribute.nla_type == INET_DIAG_INFO) {
+      const auto info = leading<tcp_info>(after(rest.substr(0, attribute.nla_len), sizeof attribute));
+      connections[inode] = {info.tcpi_bytes_acked, info.tcpi_data_segs_out, info.tcpi_total_retrans};
+    }
+    rest = after(rest, attribute.nla_len);
+  }
+}
+
+void add_family(uint8_t family, std::map<uint64_t, TcpProgress>& connections) {
+  constexpr uint32_t kEstablished = 1;
+  const struct {
+    nlmsghdr header;
+    inet_diag_req_v2 body;
+  } request{{.nlmsg_len = NLMSG_LENGTH(sizeof(inet_diag_req_v2)),
+             .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+             .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+            {.sdiag_family = family,
+             .sdiag_protocol = IPPROTO_TCP,
+             .idiag_ext = 1U << (INET_DIAG_INFO - 1),
+             .idiag_states = 1U << kEstablished}};
+  const Descriptor kernel(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
+  if (!kernel || send(kernel.get(), &request, sizeof request, 0) < 0) return;
+  std::string buffer(32 << 10, '\0');
+  for (ssize_t size = 0; (size = recv(kernel.get(), buffer.data(), buffer.size(), 0)) > 0;) {
+    for (std::string_view rest(buffer.data(), size); !rest.empty();) {
+      const auto header = leading<nlmsghdr>(rest);
+      if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY || header.nlmsg_len < sizeof header) return;
+      add_connection(after(rest.substr(0, header.nlmsg_len), sizeof header), connections);
+      rest = after(rest, header.nlmsg_len);
+    }
+  }
+}
+
+}  // namespace
+
+std::map<uint64_t, TcpProgress> tcp_connections() {
+  std::map<uint64_t, TcpProgress> connections;
+  add_family(AF_INET, connections);
+  add_family(AF_INET6, connections);
+  return connections;
+}
+
+std::vector<uint64_t> socket_inodes(int pid) {
+  constexpr std::string_view kPrefix = "socket:[";
+  const Root root;
+  const std::string folder = sformat("/proc/{}/fd/", pid);
+  std::vector<uint64_t> inodes;
+  for (const std::string& name : root.list(folder)) {
+    const std::string target = root.link(folder + name);
+    if (!target.starts_with(kPrefix)) continue;
+    if (const auto inode = parse_integer(target.substr(kPrefix.size(), target.size() - kPrefix.size() - 1)))
+      inodes.push_back(static_cast<uint64_t>(*inode));
+  }
+  return inodes;
+}
+
+}  // namespace allclear::os
