@@ -246,7 +246,7 @@ void Session::time_is_up(bool stands_out) {
     return lose(way_ == Way::ssh ? Reach::timed_out : Reach::not_entered,
                 "no shell had started after " + waited);
   if (!chatter_.empty()) return lose(Reach::rubbish, "it printed " + in_quotes(chatter_));
-  may_have_stalled_ = way_ == Way::ssh && !local_ && !has_replied_;
+  may_have_stalled_ = way_ == Way::ssh && !local_ && !has_replied_ && !link_.is_lossy();
   lose(Reach::froze, stage_ == Stage::sending_rest
                          ? sformat("the agent had not arrived and started after {}", waited)
                          : "nothing came from it for " + waited);
