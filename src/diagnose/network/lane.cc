@@ -62,10 +62,9 @@ bool is_blocked(const Tally& tally) { return tally.failed() && tally.confirmed; 
 // A pair that tries few ports sends too few packets to show loss, so it exchanges some more.
 int exchanges_of_a_pair(const Seating& seating) {
   constexpr size_t kMostHosts = 32;
-  constexpr size_t kOfAHost = 480;
-  constexpr size_t kOfAPair = 64;
+  constexpr size_t kOfAHost = 64;
   if (seating.partners() == 0 || seating.size() > kMostHosts) return 0;
-  return static_cast<int>(std::min(kOfAHost / seating.partners(), kOfAPair));
+  return static_cast<int>(kOfAHost / seating.partners());
 }
 
 bool tries_full_size_on_a_sample(const Cluster& cluster, const Lane& lane, const Path& path) {
