@@ -72,7 +72,9 @@ def lose_packets_in_switch(lab: Lab, percent: float, *between: str) -> None:
     hosts = [lab[name] for name in between] or lab.hosts
     ports = ", ".join(f'"{lab.networks[0].port(host)}"' for host in hosts)
     family = "bridge" if lab.networks[0].layout == "flat" else "inet"
-    add_rule(lab.switch, "forward", f"iifname {{ {ports} }} oifname {{ {ports} }} {at_random(percent)}", family)
+    add_rule(
+        lab.switch, "forward", f"iifname {{ {ports} }} oifname {{ {ports} }} {at_random(percent)}", family
+    )
 
 
 def throttle(lab: Lab, name: str, direction: Direction, rate: str = "100mbit") -> None:

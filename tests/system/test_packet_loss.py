@@ -129,7 +129,9 @@ def test_loss_of_large_packets_only(make_lab: MakeLab) -> None:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("action", [faults.DROP, faults.RESET, faults.PROHIBIT], ids=["drop", "reset", "icmp"])
+@pytest.mark.parametrize(
+    "action", [faults.DROP, faults.RESET, faults.PROHIBIT], ids=["drop", "reset", "icmp"]
+)
 @pytest.mark.parametrize("direction", ["inbound", "outbound"])
 @pytest.mark.parametrize("percent", [2, 10])
 def test_firewall_on_one_host_and_loss_everywhere(

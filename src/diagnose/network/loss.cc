@@ -86,7 +86,10 @@ class LossPlanner {
     std::sort(suspects.begin(), suspects.end());
     for (const auto& [strength, path] : suspects) {
       if (lossy.empty() && std::ssize(chosen_) >= kMostPathsOnSuspicion) break;
-      if (sent_by_[path.from] < kPathsOfAHost && sent_to_[path.to] < kPathsOfAHost) choose_both_ways(path);
+      const int sent = sent_by_[path.from];
+      const int received = sent_to_[path.to];
+      // A host that has not been measured gets its turn, however often its peers have been.
+      if (std::max(sent, received) < kPathsOfAHost || std::min(sent, received) == 0) choose_both_ways(path);
     }
     for (const Path& path : lossy) {
       choose_both_ways(path);
