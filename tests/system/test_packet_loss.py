@@ -172,6 +172,6 @@ def test_busy_hosts_lose_nothing(make_lab: MakeLab) -> None:
     lab = make_lab(4, shared_binary=True)
     for node in lab.nodes:
         for _ in range(4):
-            node.start(["sh", "-c", "while :; do :; done"])
+            assert node.start(["sh", "-c", "echo busy; while :; do :; done"]).stdout.readline() == "busy\n"
     for _ in range(10):
         check(lab).assert_clear()
