@@ -189,7 +189,7 @@ void want_confirmations(const Cluster& cluster, const Lane& lane, const PathLog&
         (lane.kernel_chooses || tries_full_size_on_a_sample(cluster, lane, path)))
       test.knocks.push_back(
           {needed_ports(lane, path, record, [](const Tally& it) { return it.passed(); })[0], kFullSize});
-    if (record.full_size.doubtful()) test.knocks.push_back({record.full_size_port, kFullSize});
+    if (record.full_size.doubtful()) test.knocks.push_back({port_for_sizes(record), kFullSize});
     if (test.knocks.empty()) continue;
     test.tries = tries_to_confirm(cluster, record, test.knocks.size());
     add_control(record, test);

@@ -45,6 +45,15 @@ int open_port(const PathRecord& record) {
   return open.empty() ? 0 : open[record.tests.size() % open.size()];
 }
 
+int port_for_sizes(const PathRecord& record) {
+  const Tally* first = lookup(record.ports, record.full_size_port);
+  if (first == nullptr || !first->unbindable) return record.full_size_port;
+  for (const auto& [port, tally] : record.ports) {
+    if (tally.passed() && !tally.unbindable) return port;
+  }
+  return record.full_size_port;
+}
+
 void add_control(const PathRecord& record, TcpTest& test) {
   test.control_port = open_port(record);
   if (test.control_port != 0) test.control_source_port = record.good_source_port;

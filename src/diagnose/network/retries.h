@@ -17,6 +17,8 @@ bool seems_rate_limited(const PathRecord& record);
 
 // A port that has answered, and another with each test, in case one has been taken since. 0 if none has.
 int open_port(const PathRecord& record);
+// The port that carried the full-size packets, or another open one if that has been taken since.
+int port_for_sizes(const PathRecord& record);
 // Has the test call an open port beside its knocks, if one is known.
 void add_control(const PathRecord& record, TcpTest& test);
 

@@ -148,7 +148,7 @@ void search_ports(const PathLog& log, PortSearches& searches, Fault& fault, Want
 
 void search_sizes(const Fault& fault, const PathLog& log, Wanted& wanted) {
   const auto try_sizes = [&](const Path& path, TcpPurpose purpose, const std::vector<int>& sizes) {
-    const int port = log[path].full_size_port;
+    const int port = port_for_sizes(log[path]);
     TcpTest test{path.from, path.to, path.address, purpose, mapped(sizes, [&](int size) {
                    return Knock{port, size};
                  })};
