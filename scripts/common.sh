@@ -37,7 +37,10 @@ cached() {
 
 # unpack_packages PACKAGE... FOLDER: puts what this machine lacks of them under FOLDER/usr, and installs nothing.
 # `cached` tests this function's status, which turns off `set -e` inside it.
-unpack_packages() {
+unpack_packages() { unpack_with_settings "$@" && rm -rf "${*: -1}/etc"; }
+
+# Likewise, and keeps their files for /etc under FOLDER/etc.
+unpack_with_settings() {
   local target=${*: -1} wanted=("${@:1:$#-1}") packages archive folder
   is_debian_family || die "These come from Debian's or Ubuntu's packages: ${wanted[*]}"
   say "Unpacking ${wanted[*]} into $target"
@@ -51,5 +54,5 @@ unpack_packages() {
   for folder in bin sbin lib; do
     if [[ -d $folder && ! -L $folder ]]; then cp -a "$folder" usr/; fi
   done
-  rm -rf archives bin sbin lib etc var
+  rm -rf archives bin sbin lib var
 }

@@ -51,6 +51,9 @@ struct Plan {
   Strings risks;
   bool network = false;     // could cut the host off, so it is undone unless a fresh login confirms it
   bool only_by_id = false;  // affects other users, so it is applied only when asked for by id
+  Strings gaps;             // why the cure may end at a reboot, or not reach the job; clauses
+  std::string scope;        // whom the cure reaches, if not everyone: "for new logins"
+  bool repair = false;      // takes out what an earlier fix left, and answers no finding
 };
 
 using Plans = std::vector<Plan>;

@@ -302,6 +302,7 @@ std::string json_fix(const Evidence& evidence, const FixReport& fix) {
                      {"changes", changes},
                      {"manual", manual},
                      {"risks", plan.risks},
+                     {"not_permanent", plan.gaps},
                      {"network", plan.network},
                      {"held_back", fix.holds_back(plan)}});
   }

@@ -147,3 +147,13 @@ def test_a_script_does_the_same_for_an_administrator(make_lab: MakeLab) -> None:
         node.run("sh /root/fix.sh")
         assert node.path("/etc/systemd/network/05-allclear-fab0.network").exists()
     assert lab["node1"].succeeds("ping -c 1 -W 5 10.200.0.2")
+
+
+@pytest.mark.slow
+def test_a_port_with_no_peer_is_put_back(make_lab: MakeLab) -> None:
+    lab = one_switch(make_lab)
+    wiring.switch(lab, "lone", [(lab["node1"], "fab1")])
+    before = wiring.link(lab["node1"], "fab1")
+    applied = apply(lab, "--interface", "fab0", "--interface", "fab1")
+    assert applied.status == 0 and wiring.link(lab["node1"], "fab1") == before, applied
+    assert undo(lab).status == 0 and wiring.link(lab["node1"], "fab1") == before

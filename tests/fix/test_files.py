@@ -44,6 +44,14 @@ def test_a_peers_name_through_a_linked_hosts_file(lab: Lab) -> None:
     round_trip(lab, "dns.unresolvable", ["node1"], while_applied=is_still_a_link)
 
 
+def test_a_name_is_not_cured_for_good_where_cloud_init_rewrites_the_file(lab: Lab) -> None:
+    faults.name_on_loopback(lab["node2"])
+    lab["node2"].write("/etc/cloud/cloud.cfg.d/50-site.cfg", "manage_etc_hosts: localhost\n")
+    applied = apply(lab)
+    assert applied.status == 0 and not applied.says("for good"), applied
+    assert "cloud-init" in applied.json["plans"][0]["not_permanent"][0]
+
+
 def test_a_mounted_hosts_file_is_refused(lab: Lab) -> None:
     faults.name_on_loopback(lab["node2"])
     lab["node2"].run("cp /etc/hosts /tmp/hosts && mount --bind /tmp/hosts /etc/hosts")
@@ -103,8 +111,10 @@ def test_modules_with_a_recording_modprobe(lab: Lab, tmp_path: Path) -> None:
           '-r mlx5_ib') mv /sys/class/infiniband /sys/class/hidden ;;
         esac""",
     )
+    node.write("/etc/modprobe.d/site.conf", "blacklist mlx5-ib\n")
     before = etc(node)
-    assert apply(lab, "rdma.no_driver").says("rdma.no_driver is cured")
+    applied = apply(lab, "rdma.no_driver")
+    assert applied.says("rdma.no_driver is cured") and applied.says("site.conf blacklists mlx5_ib"), applied
     assert node.run("grep -hv '^#' /etc/modules-load.d/allclear-*") == "ib_uverbs\nmlx5_ib\n"
     assert undo(lab, "rdma").status == 0
     assert node.run("cat /tmp/modprobe.log") == "mlx5_ib\nib_uverbs\n-r ib_uverbs\n-r mlx5_ib\n"

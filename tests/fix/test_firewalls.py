@@ -1,11 +1,10 @@
 """port.blocked: an opening for the job's hosts alone, in each real firewall, or else the ephemeral range."""
 
-import shutil
-
 import pytest
 
+from fix import services
 from fix.fixing import RANGE, apply, entries, fix, load_nftables, problems, round_trip, undo
-from lab import Host, Lab, MakeLab, faults, wait_until
+from lab import Host, Lab, MakeLab, faults
 
 QUICK = "--no-port-search"
 WINDOW = (40000, 40999)
@@ -13,18 +12,13 @@ WINDOW = (40000, 40999)
 
 @pytest.fixture
 def lab(make_lab: MakeLab) -> Lab:
-    return make_lab(2)
+    return make_lab(2, visible=[services.unpacked()])
 
 
 def admits_only_the_job(lab: Lab) -> None:
     faults.occupy_port(lab["node2"], 45000)
     assert lab["node1"].succeeds("nc -z -w 5 node2 45000")
     assert not lab.head.succeeds("nc -z -w 1 node2 45000")
-
-
-def need(program: str) -> None:
-    if not shutil.which(program, path="/usr/sbin:/usr/bin"):
-        pytest.skip(f"{program} is not installed")
 
 
 def deny_with_iptables(host: Host) -> None:
@@ -38,18 +32,14 @@ def deny_with_iptables(host: Host) -> None:
 
 
 def deny_with_ufw(host: Host) -> None:
-    need("ufw")
-    # The lab's hosts share a kernel, so ufw may neither load modules nor set its sysctls.
-    host.append("/etc/default/ufw", "IPT_MODULES=\nIPT_SYSCTL=\n")
-    host.run("ufw logging off; ufw allow 22/tcp && ufw --force enable")
+    services.install(host)
+    services.add_ufw(host)
 
 
 def deny_with_firewalld(host: Host) -> None:
-    need("firewalld")
-    host.append("/etc/passwd", "messagebus:x:101:65534::/:/usr/sbin/nologin\n")
-    host.run("mkdir /run/dbus && dbus-daemon --system --fork")
-    host.start("firewalld --nofork --nopid --log-target console >/tmp/firewalld.log 2>&1")
-    wait_until(lambda: host.succeeds("firewall-cmd --state"), "firewalld")
+    services.install(host)
+    services.add_firewalld(host)
+    services.boot(host)
 
 
 @pytest.mark.parametrize(("family", "hook"), [("ipv4", "input"), ("ipv6", "output")])
@@ -124,6 +114,16 @@ def test_a_filter_outside_the_host_is_left_to_its_owner(lab: Lab) -> None:
     shown = fix(lab, QUICK)
     assert shown.changing == [] and shown.says("security group"), shown
     assert undo(lab).says("nothing to undo")
+
+
+def test_a_guard_against_floods_is_not_opened_for_a_filter_outside(lab: Lab) -> None:
+    rule = f"ip daddr {lab.address('node2')} tcp flags & (syn | ack) == syn tcp dport != 22 drop"
+    faults.add_rule(lab.switch, "forward", rule, "bridge")
+    guard = "type filter hook input priority 0; ct state new limit rate over 9999/second drop;"
+    lab["node2"].write("/etc/nftables.conf", f"table inet site {{ chain gate {{ {guard} }}; }}\n")
+    lab["node2"].run("nft -f /etc/nftables.conf")
+    shown = fix(lab, QUICK)
+    assert shown.changing == [] and shown.says("security group") and shown.says("limit rate over"), shown
 
 
 def test_a_routing_rule_is_not_sought_in_a_firewall(lab: Lab) -> None:

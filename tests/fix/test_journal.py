@@ -162,7 +162,7 @@ def test_a_change_that_cuts_the_host_off_undoes_itself(lab: Lab) -> None:
         node,
         "nft",
         """case $1 in
-          insert*) /usr/sbin/nft 'table ip cut { chain c { type filter hook input priority 0; drop; }; }' ;;
+          insert* | add*) /usr/sbin/nft 'table ip cut { chain c { type filter hook input priority 0; drop; }; }' ;;
           delete*) /usr/sbin/nft delete table ip cut ;;
         esac
         exec /usr/sbin/nft "$@" """,
@@ -172,6 +172,18 @@ def test_a_change_that_cuts_the_host_off_undoes_itself(lab: Lab) -> None:
     wait_until(lambda: entries(node) == [], "the rollback")
     assert differences(before, state(node)) == []
     assert lab.paste("ssh node2 echo back") == "back\n"
+
+
+def test_without_systemd_cron_undoes_what_a_reboot_left_unconfirmed(lab: Lab) -> None:
+    node = lab["node2"]
+    node.mkdir("/etc/cron.d")
+    load_nftables(node)
+    before = state(node)
+    give_script(lab, node)
+    node.run("sh /root/fix.sh")
+    assert "unconfirmed" in node.run("sh /root/fix.sh")
+    node.run(node.run("cat /etc/cron.d/allclear-rollback").removeprefix("@reboot root "))
+    assert differences(before, state(node)) == [] and entries(node) == []
 
 
 def test_mtu_is_kept_once_a_fresh_login_confirms_it(make_lab: MakeLab) -> None:

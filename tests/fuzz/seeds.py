@@ -10,6 +10,14 @@ SNAPSHOTS = [
     json.loads(it.read_text()) for it in sorted(Path(__file__).parents[1].glob("formats/snapshot-*.json"))
 ]
 HOST_LISTS = ["a,b", "me@node[01-16,20]:8", "[fd00::1]:8,r[1-2]n[3-4]", "a slots=2 # one\nb max_slots=4\n"]
+RULESETS = [
+    'define p = { 22, 80-90 }\ninclude "/rules"\nflush ruleset\nadd rule inet t c tcp dport != $p drop\n',
+    "table inet t {\n set s { elements = { 10.0.0.0/8 } }\n chain c { type filter hook input priority 0; "
+    "policy drop; ip saddr . tcp dport @s accept; ct state vmap { new : jump d }; }\n"
+    " chain d { tcp flags & (syn | ack) == syn tcp dport > 1024 reject; }\n}\n",
+    "*filter\n:INPUT DROP [0:0]\n:d - [0:0]\n-I INPUT 1 ! -i lo -g d\n"
+    '-A d -p tcp --syn -m multiport --dports 1:9,40000: -m comment --comment "a b" -j REJECT\nCOMMIT\n',
+]
 
 
 def compact(value) -> str:
@@ -35,6 +43,7 @@ frames = [
 seeds = {
     "explain": logs,
     "stream": logs,
+    "firewall": RULESETS,
     "host_list": HOST_LISTS,
     "protocol": texts + frames,
     "snapshot": map(compact, SNAPSHOTS),

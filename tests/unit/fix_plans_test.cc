@@ -4,38 +4,11 @@
 #include "remedy/commands.h"
 #include "remedy/fix/offer.h"
 #include "remedy/fix/plans.h"
-#include "remedy/fix/rulesets.h"
 #include "report/fix/plans.h"
 #include "simulation.h"
 
 namespace allclear::testing {
 namespace {
-
-Strings chain_names(const std::vector<remedy::FilterChain>& chains) {
-  return mapped(chains, [](const remedy::FilterChain& it) { return it.table + " " + it.name; });
-}
-
-TEST(Rulesets, OnlyChainsThatLeadToADropAreInTheWay) {
-  const std::string ruleset =
-      "table inet a {\n"
-      "\tchain in {\n\t\ttype filter hook input priority filter; policy accept;\n\t\tjump one\n\t}\n"
-      "\tchain one {\n\t\tiifname vmap { \"lo\" : jump in, \"eth0\" : goto two }\n\t}\n"
-      "\tchain two {\n\t\treject with tcp reset\n\t}\n"
-      "\tchain through {\n\t\ttype filter hook forward priority filter; policy drop;\n\t}\n"
-      "}\ntable ip b {\n"
-      "\tchain in {\n\t\ttype filter hook input priority 5; policy accept;\n\t\tlog prefix \" drop \"\n\t}\n"
-      "\tchain out {\n\t\ttype filter hook output priority 5; policy drop;\n\t}\n"
-      "}\ntable ip filter {\n"
-      "\tchain INPUT {\n\t\ttype filter hook input priority filter; policy drop;\n\t}\n}\n";
-  EXPECT_EQ(chain_names(remedy::nft_filters(ruleset)), (Strings{"a in", "b out"}));
-}
-
-TEST(Rulesets, DockersForwardingRulesAreNoFirewall) {
-  const std::string saved = "*filter\n:INPUT ACCEPT [0:0]\n:FORWARD DROP [0:0]\n-A DOCKER -j DROP\n";
-  EXPECT_EQ(chain_names(remedy::iptables_filters(saved, "ip")), Strings());
-  EXPECT_EQ(chain_names(remedy::iptables_filters(saved + "-A INPUT -j DOCKER\n", "ip")),
-            Strings{"filter INPUT"});
-}
 
 TEST(FixPlans, AnOpeningNamesThePeersAndNoOneElse) {
   Evidence evidence = healthy_cluster(3);

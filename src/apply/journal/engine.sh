@@ -5,6 +5,9 @@
 home=/var/lib/allclear
 journal=$home/journal
 format=1
+boot_unit=/etc/systemd/system/allclear-rollback.service
+boot_link=/etc/systemd/system/multi-user.target.wants/allclear-rollback.service
+boot_job=/etc/cron.d/allclear-rollback
 PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin
 export PATH LC_ALL=C
 umask 022
@@ -179,19 +182,42 @@ undo_entry() {
   [ -z "$trouble" ] && discard "$entry"
 }
 
-# The watcher has a session of its own, so it outlives the login. $1 is its patience in seconds.
+has_systemd() { [ -d /run/systemd/system ]; }
+
+# A host that is cut off is often rebooted, and would come back with the change and without the watcher.
+arm_at_boot() {
+  line="/bin/sh -c '. $home/engine.sh; revert_at_boot'"
+  if has_systemd; then
+    printf '%s\n' '[Unit]' 'Description=Undo the changes of allclear fix that were never confirmed' \
+      'After=network.target' "RequiresMountsFor=$home" '[Service]' 'Type=oneshot' "ExecStart=$line" >"$boot_unit" &&
+      mkdir -p -- "${boot_link%/*}" && ln -sf -- "$boot_unit" "$boot_link" &&
+      flush "$boot_unit" "${boot_unit%/*}" "${boot_link%/*}"
+  elif [ -d "${boot_job%/*}" ]; then
+    echo "@reboot root $line" >"$boot_job" && flush "$boot_job" "${boot_job%/*}"
+  fi
+}
+
+disarm_at_boot() {
+  for each in "$journal"/[0-9]*/armed; do [ ! -f "$each" ] || return 0; done
+  rm -f -- "$boot_link" "$boot_unit" "$boot_job"
+}
+
+# The watcher must outlive the login. $1 is its patience in seconds.
 arm_rollback() {
   why="cannot arm the rollback"
-  engine >"$home/engine.new" && mv -- "$home/engine.new" "$home/engine.sh" &&
-    echo "$$" >"$entry/unconfirmed" || return
+  engine >"$home/engine.new" && mv -- "$home/engine.new" "$home/engine.sh" && echo "$$" >"$entry/unconfirmed" &&
+    : >"$entry/armed" && flush "$home/engine.sh" "$home" "$entry" && arm_at_boot || return
   # shellcheck disable=SC2016
-  setsid sh -c '. "$0"; await_confirmation "$@"' "$home/engine.sh" "$entry" "$$" "$1" \
-    </dev/null >>"$home/rollback.log" 2>&1 9<&- &
+  echo '. "$1/engine.sh"; shift; await_confirmation "$@" >>"$home/rollback.log" 2>&1' >"$home/await_confirmation" || return
+  set -- /bin/sh "$home/await_confirmation" "$home" "$entry" "$$" "$1"
+  # logind may kill all that a login leaves behind, in whatever session. A service is beyond its reach.
+  has_systemd && timeout 60 systemd-run --quiet "$@" </dev/null >/dev/null 2>&1 9<&- && return
+  setsid "$@" </dev/null >/dev/null 2>&1 9<&- &
 }
 
 is_unconfirmed() { [ "$(cat "$entry/unconfirmed" 2>/dev/null)" = "$run" ]; }
 
-revert_unconfirmed() { if is_unconfirmed; then date && revert_entry; fi; }
+revert_unconfirmed() { if is_unconfirmed; then revert_armed; fi; }
 
 await_confirmation() {
   entry=$1 run=$2 left=$3
@@ -205,6 +231,11 @@ await_confirmation() {
   # All of that run's, since one may have built on another's file.
   if is_unconfirmed; then each_entry revert_unconfirmed; fi
 }
+
+# One try is enough: an undo that fails needs a person.
+revert_armed() { if [ -f "$entry/armed" ]; then rm -f -- "$entry/armed" && date && revert_entry; fi; }
+
+revert_at_boot() { each_entry revert_armed >>"$home/rollback.log" 2>&1; }
 
 # Sets $entry to the newest entry that holds all of the plan with this digest.
 find_entry() {
@@ -237,7 +268,11 @@ apply_plan() {
     return
   fi
   if [ -z "$needed" ] && { [ -n "$tested" ] || find_entry "$3"; }; then
-    say unchanged "$1" "it is in place already"
+    if find_entry "$3" && [ -f "$entry/armed" ]; then
+      say unconfirmed "$1" "it will be undone soon"
+    else
+      say unchanged "$1" "it is in place already"
+    fi
     return
   fi
   pass=change
@@ -247,6 +282,7 @@ apply_plan() {
   fi
   status=1 cause=$why
   if [ ! -d "$entry" ] || undo_entry; then
+    disarm_at_boot
     say failed "$1" "$cause. What it had changed is undone"
   else
     say failed "$1" "$cause. Undoing it failed too: $why"
@@ -258,7 +294,8 @@ confirm_plan() {
   if ! find_entry "$3"; then
     status=1
     say failed "$1" "it is not in place: it failed, or was undone before it could be confirmed"
-  elif rm -f -- "$entry/unconfirmed" && flush "$entry"; then
+  elif rm -f -- "$entry/armed" "$entry/unconfirmed" && flush "$entry"; then
+    disarm_at_boot
     say applied "$1" "$2"
   else
     status=1
@@ -308,6 +345,7 @@ each_entry() {
     id=$(cat "$entry/id")
     if is_wanted "$@"; then "$action"; fi
   done
+  disarm_at_boot
 }
 
 finish() {

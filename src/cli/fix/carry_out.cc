@@ -11,6 +11,7 @@
 #include "cluster/setups.h"
 #include "collect/setup/host_setup.h"
 #include "model/host_list.h"
+#include "remedy/fabric/fabric_plans.h"
 #include "remedy/fix/offer.h"
 #include "remedy/job_arguments.h"
 
@@ -64,6 +65,15 @@ Strings what_comes_next(const Options& options, const Evidence& evidence, const 
   return lines;
 }
 
+Strings what_may_not_last(const Evidence& evidence, const Plans& applied) {
+  Groups<std::string, HostId> said;
+  for (const Plan& plan : applied) {
+    for (const auto& why : plan.gaps)
+      said.add(plan.repair ? why : sformat("the fix for {} is not permanent: {}", plan.id, why), plan.host);
+  }
+  return mapped(said, [&](const auto& it) { return sformat("On {}, {}.", fold_names(evidence, sorted_unique(it.second)), it.first); });
+}
+
 Result<int> write_script(const Options& options, const Evidence& evidence, report::FixReport fix) {
   const Plans plans = filtered(fix.plans, [&](const Plan& plan) { return !fix.holds_back(plan); });
   const std::string script = apply::administrator_script(evidence, plans, options.rollback_seconds);
@@ -97,11 +107,13 @@ Result<int> apply_and_prove(const Options& options, const Evidence& evidence, co
     fix.conclusion = {"Nothing was changed."};
   } else if (!agrees(options, sformat("Make these changes as root on {}, with a journal in {}?",
                                       fold_names(evidence, hosts_of(due)), apply::kJournalFolder))) {
-    fix.conclusion = {"Nothing was changed."};
+    const bool may_follow_trial = any_of(due, [](const Plan& it) { return it.id == remedy::fabric::kFabricCause; });
+    fix.conclusion = {may_follow_trial ? "These changes were not made. If links were readied first, --undo puts them back."
+                                       : "Nothing was changed."};
     return conclude(options, evidence, fix, kExitBroken);
   }
   fix.outcomes = apply::apply_plans(evidence.hosts, due, investigation->timeout, options.rollback_seconds);
-  const Plans applied = filtered(due, [&](const Plan& plan) {
+  Plans applied = filtered(due, [&](const Plan& plan) {
     return any_of(fix.outcomes, [&](const FixOutcome& it) {
       return it.host == plan.host && it.id == plan.id &&
              (it.state == FixOutcome::State::applied || it.state == FixOutcome::State::unchanged);
@@ -110,12 +122,18 @@ Result<int> apply_and_prove(const Options& options, const Evidence& evidence, co
   const bool failed =
       any_of(fix.outcomes, [](const FixOutcome& it) { return it.state == FixOutcome::State::failed; });
   if (failed && applied.empty()) return conclude(options, evidence, fix, kExitBroken);
+  // Outcomes name only the cause, and its cure is not permanent if one of its plans failed.
+  for (Plan& plan : applied) {
+    if (any_of(fix.outcomes, [&](const FixOutcome& it) { return it.id == plan.id && it.state == FixOutcome::State::failed; }))
+      plan.gaps.emplace_back("a part of it failed");
+  }
   const Proof proof = prove(applied)
                           .or_else([](const std::string& why) {
                             return Result<Proof>(Proof{.lines = {"Could not check again: " + why}});
                           })
                           .value();
   append(fix.conclusion, proof.lines);
+  append(fix.conclusion, what_may_not_last(evidence, applied));
   append(fix.conclusion, how_to_include_held_back(options, evidence, fix));
   if (!applied.empty()) fix.conclusion.emplace_back("--undo in place of --apply takes the changes back.");
   return conclude(options, evidence, fix, failed ? kExitBroken : proof.exit_status);

@@ -45,9 +45,26 @@ struct Survey {
   Evidence evidence;
   HostSetups setups;
   Diagnosis diagnosis;
+  Plans repairs;
 };
 
-// A healthy host is spared the second login, and the call to sudo.
+// Each round reads the files that those of the round before include.
+Result<HostSetups> read_with_includes(const Options& options, const Evidence& evidence, SetupRequest request) {
+  // nft allows includes 16 deep, and a pattern takes one round to list and one to read.
+  constexpr int kMostRounds = 32;
+  auto setups = read_setups(options, evidence, request);
+  for (int round = 0; round < kMostRounds && setups && remedy::follow_includes(*setups, request); ++round)
+    setups = read_setups(options, evidence, request);
+  return setups;
+}
+
+bool may_need_repair(const Options& options, const Evidence& evidence) {
+  if (!options.roots.empty()) return true;
+  const auto setups = read_setups(options, evidence, remedy::leftovers_request());
+  return setups && any_of(*setups, remedy::may_hold_leftovers);
+}
+
+// A healthy host is spared the call to sudo.
 Result<Survey> survey(const Options& options, const diagnose::Selection& selection, bool for_plans) {
   auto evidence = gather_with_aws(options, selection);
   if (!evidence) return tl::unexpected(evidence.error());
@@ -55,11 +72,14 @@ Result<Survey> survey(const Options& options, const diagnose::Selection& selecti
   found.setups.resize(found.evidence.hosts.size());
   found.diagnosis = diagnose::judge(found.evidence, selection);
   const bool has_work = for_plans && !remedy::worth_fixing(found.diagnosis, options.fix_ids).empty();
-  if (has_work || (selection.includes("pcie.acs") && remedy::hides_acs(found.evidence))) {
-    auto setups =
-        read_setups(options, found.evidence, remedy::setup_request(found.evidence, found.diagnosis));
+  const bool repairs = for_plans && selection.includes("port.blocked") && may_need_repair(options, found.evidence);
+  if (has_work || repairs || (selection.includes("pcie.acs") && remedy::hides_acs(found.evidence))) {
+    SetupRequest request = remedy::setup_request(found.evidence, found.diagnosis);
+    if (repairs) remedy::want_for_repairs(request);
+    auto setups = for_plans ? read_with_includes(options, found.evidence, request) : read_setups(options, found.evidence, request);
     if (!setups) return tl::unexpected(setups.error());
     found.setups = std::move(*setups);
+    if (repairs) found.repairs = remedy::plan_repairs(found.setups);
     if (remedy::learn_acs(found.setups, found.evidence))
       found.diagnosis = diagnose::judge(found.evidence, selection);
   }
@@ -67,7 +87,19 @@ Result<Survey> survey(const Options& options, const diagnose::Selection& selecti
   return found;
 }
 
-Proof proof_from(const Diagnosis& before, const Survey& now, const Plans& applied, bool strict) {
+// Nothing where a plan has a gap, since that is said of every plan.
+std::string permanence_of(const Plans& applied, const std::string& id) {
+  Strings scopes;
+  for (const Plan& plan : applied) {
+    if (plan.id != id) continue;
+    if (!plan.gaps.empty()) return "";
+    if (!plan.scope.empty()) add_once(scopes, plan.scope);
+  }
+  return sformat(" It is cured for good{}{}.", scopes.empty() ? "" : ", ", listed(scopes));
+}
+
+Proof proof_from(const Diagnosis& before, const Survey& now, const Plans& changes, bool strict) {
+  const Plans applied = filtered(changes, [](const Plan& it) { return !it.repair; });
   Proof proof{exit_status(now.diagnosis, strict)};
   const auto problems = remedy::worth_fixing(now.diagnosis, {});
   const auto needs_new_login = [&](const Finding& finding) {
@@ -95,8 +127,8 @@ Proof proof_from(const Diagnosis& before, const Survey& now, const Plans& applie
                                     silent || check == nullptr ? "a host did not answer" : check->reason));
       if (proof.exit_status == kExitOk) proof.exit_status = kExitUnknown;
     } else {
-      proof.lines.push_back(sformat("{} is cured on {}: the check that failed now passes.", id,
-                                    fold_names(now.evidence, sorted_unique(group.second))));
+      proof.lines.push_back(sformat("{} is cured on {}: the check that failed now passes.{}", id,
+                                    fold_names(now.evidence, sorted_unique(group.second)), permanence_of(applied, id)));
     }
   }
   for (const Finding& finding : problems) {
@@ -140,7 +172,8 @@ Result<int> fix_findings(const Options& options) {
   auto findings = remedy::worth_fixing(before->diagnosis, options.fix_ids);
   const auto fabric = fabric_for(options, before->evidence, findings);
   if (fabric && fabric->declined) return declined(options, before->evidence);
-  Plans plans = remedy::plan_fixes(before->evidence, before->setups, findings);
+  Plans plans = before->repairs;
+  append(plans, remedy::plan_fixes(before->evidence, before->setups, findings));
   if (fabric) append(plans, fabric->plans);
   // Finding nothing is no good news where nothing could be tested.
   if (plans.empty() && before->diagnosis.verdict == Verdict::unknown) {

@@ -159,7 +159,9 @@ HostSetup host_setup(const SetupRequest& request, os::Time deadline) {
   const Asker asker(deadline);
   HostSetup setup = read_files(os::Root(), request, asker.program_folders());
   if (const passwd* account = getpwuid(geteuid())) setup.user = account->pw_name;
-  setup.can_be_root = Asker::succeeded(asker.run({{"true"}}, true)[0]);
+  // sudo logs each call, and may report one from a user who has no right to it.
+  const bool needs_root = !request.files.empty() || !request.folders.empty() || !request.root_queries.empty();
+  setup.can_be_root = needs_root && Asker::succeeded(asker.run({{"true"}}, true)[0]);
   asker.answer(request.queries, false, setup);
   if (setup.can_be_root) read_as_root(asker, request, setup);
   return setup;

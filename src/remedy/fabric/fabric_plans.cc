@@ -1,6 +1,7 @@
 #include "remedy/fabric/fabric_plans.h"
 
 #include "base/containers.h"
+#include "remedy/fix/units.h"
 #include "remedy/netconfig/draft.h"
 #include "remedy/netconfig/ip_commands.h"
 
@@ -111,6 +112,7 @@ class HostPlanner {
       plan_.changes.emplace_back(
           FileChange{arp_file(name), std::nullopt, sformat("{}{} = 1\n", netconfig::kHeading, key)});
       plan_.changes.emplace_back(CommandChange{{"sysctl", "-w", key + "=1"}, {"sysctl", "-w", key + "=0"}});
+      depend_on(plan_, site_.setup, kSysctlUnit, arp_file(name));
     }
   }
 
@@ -158,6 +160,25 @@ Plans trial_plans(const Evidence& evidence, const HostSetups& setups, const Port
                        .title = "Ready the links, to hear what is cabled to what and which MTU passes",
                        .network = true});
     append(plans.back().changes, changes);
+  }
+  return plans;
+}
+
+Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, const Ports& tried, const Layout& layout) {
+  Plans plans;
+  for (int id = 0; id < static_cast<int>(tried.size()); ++id) {
+    const Port& port = tried[id];
+    const bool is_used = any_of(layout.addressing.addresses, [&](const auto& it) {
+      return layout.ports[it.first].host == port.host && layout.ports[it.first].name == port.name;
+    });
+    if (is_used) continue;
+    Plan plan{.host = port.host,
+              .id = kFabricCause,
+              .title = sformat("Put {} back as it was, since it has no peer", port.name),
+              .network = true};
+    for (const Change& change : trial_changes({*evidence.hosts[port.host].facts, setups[port.host]}, port, id))
+      plan.changes.insert(plan.changes.begin(), CommandChange{std::get<CommandChange>(change).undo});
+    if (!plan.changes.empty()) plans.push_back(std::move(plan));
   }
   return plans;
 }

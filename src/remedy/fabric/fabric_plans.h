@@ -17,6 +17,9 @@ SetupRequest setup_request(const Evidence& evidence);
 // trial. It touches only ports that have no address, and lasts until the next boot.
 Plans trial_plans(const Evidence& evidence, const HostSetups& setups, const Ports& ports);
 
+// Takes the trial back from the ports that the layout leaves out.
+Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, const Ports& tried, const Layout& layout);
+
 // One for each host that has something to change.
 Result<Plans> fabric_plans(const Evidence& evidence, const HostSetups& setups, const Wishes& wishes,
                            const Layout& layout);

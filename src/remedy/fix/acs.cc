@@ -1,5 +1,6 @@
 #include "remedy/fix/planning.h"
 #include "remedy/fix/plans.h"
+#include "remedy/fix/units.h"
 
 namespace allclear::remedy {
 namespace {
@@ -87,8 +88,9 @@ Plan acs_plan(const Situation& given, HostId host, const Platform& platform, con
   if (!setup.known || setup.init == "systemd") {
     add_boot_unit(plan, setup, bridges);
   } else {
+    add_gap(plan, "without systemd, nothing runs setpci at boot");
     plan.manual.push_back(
-        {sformat("Without systemd it lasts until reboot. Have the host's boot scripts run the same "
+        {sformat("Have the host's boot scripts run the same "
                  "commands, or add 'pci=disable_acs_redir={}' to the kernel's command line",
                  join(bridges, ";"))});
   }

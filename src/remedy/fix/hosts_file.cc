@@ -1,7 +1,11 @@
 #include "remedy/fix/planning.h"
+#include "remedy/fix/units.h"
 
 namespace allclear::remedy {
 namespace {
+
+constexpr const char* kCloudInitFile = "/etc/cloud/cloud.cfg";
+constexpr const char* kCloudInitFolder = "/etc/cloud/cloud.cfg.d";
 
 struct HostsEntry {
   IpAddress address;
@@ -43,6 +47,21 @@ void enter(Strings& lines, const HostsEntry& entry) {
   lines = std::move(kept);
 }
 
+// The last of its files decides. Where the instance's user data does, the hosts file's own heading says so.
+bool cloud_init_manages_hosts(const HostSetup& setup) {
+  Strings paths{kCloudInitFile};
+  append(paths, files_under(setup, kCloudInitFolder, ".cfg"));
+  bool manages = false;
+  for (const auto& path : paths) {
+    for (const auto& line : file_lines(content_of(setup, path))) {
+      const Strings words = tokens(lower_case(line), " \t\r:\"'");
+      if (words.size() > 1 && words[0] == "manage_etc_hosts")
+        manages = contains(Strings{"true", "yes", "on", "template", "localhost"}, words[1]);
+    }
+  }
+  return manages || has(content_of(setup, kHostsFile).value_or(""), "manage_etc_hosts");
+}
+
 Plan hosts_plan(const Situation& given, HostId host, const std::vector<HostsEntry>& entries) {
   const HostSetup& setup = given.setups[host];
   const auto content = content_of(setup, kHostsFile);
@@ -58,14 +77,18 @@ Plan hosts_plan(const Situation& given, HostId host, const std::vector<HostsEntr
     });
     plan.manual.push_back(
         {"For a container, start it with " + shell_join(flags) + ", or give the pod hostAliases"});
-  } else if (has(content.value_or(""), "manage_etc_hosts")) {
-    plan.risks.emplace_back(
-        "The file says that cloud-init manages it, so a reboot may bring the old one back.");
+  } else if (cloud_init_manages_hosts(setup)) {
+    add_gap(plan, "cloud-init rewrites /etc/hosts at boot until its manage_etc_hosts is false");
   }
   return plan;
 }
 
 }  // namespace
+
+void want_for_hosts_file(SetupRequest& request) {
+  append(request.files, {kHostsFile, kCloudInitFile});
+  request.folders.emplace_back(kCloudInitFolder);
+}
 
 bool wants_hosts_entries(const Finding& finding) {
   return !datum_of<Strings>(finding, "hosts_entries").empty();

@@ -1,4 +1,5 @@
 #include "remedy/fix/planning.h"
+#include "remedy/fix/units.h"
 #include "remedy/netconfig/ip_commands.h"
 #include "remedy/netconfig/netconfig.h"
 
@@ -23,8 +24,10 @@ Plans plan_mtu(const Situation& given) {
                 .title = sformat("Set the MTU of {} to {}", interface->name, mtu),
                 .changes = {netconfig::set_mtu(*interface, mtu)},
                 .network = true};
-      if (const auto kept = netconfig::keep_mtu(given.facts(host), setup, interface->name, mtu, plan); !kept)
+      if (const auto kept = netconfig::keep_mtu(given.facts(host), setup, interface->name, mtu, plan); !kept) {
+        add_gap(plan, sformat("no file sets the MTU of {} at boot", interface->name));
         plan.manual.push_back({"This lasts only until reboot: " + kept.error()});
+      }
       foresee(plan, setup);
       plans.push_back(std::move(plan));
     }

@@ -27,11 +27,6 @@ std::optional<std::string> source_of(const Evidence& evidence, HostId host, cons
   return setting != nullptr ? std::optional(setting->file) : std::nullopt;
 }
 
-bool is_bad_line(const Evidence& evidence, const Finding& finding) {
-  return finding.id == "nccl.bad_setting" && !finding.hosts.empty() &&
-         source_of(evidence, finding.hosts[0], datum_of<std::string>(finding, "variable")) == kNcclFile;
-}
-
 // Without the marks of a shell script or of Windows, and with the suggestion; else commented out.
 std::string corrected(const std::string& line, const std::string& suggestion) {
   const size_t equals = line.find('=');
@@ -65,7 +60,8 @@ Plan settings_plan(const Situation& given, HostId host, const Strings& assignmen
                                     given.finding.id);
   Plan plan{.host = host,
             .title = sformat("Keep the tested settings in {}", kNcclFile),
-            .only_by_id = !only_choice};
+            .only_by_id = !only_choice,
+            .scope = "for jobs outside containers"};
   Strings lines = file_lines(content_of(setup, kNcclFile));
   Strings exported;
   for (const auto& assignment : assignments) {
@@ -91,15 +87,20 @@ Plan settings_plan(const Situation& given, HostId host, const Strings& assignmen
 
 }  // namespace
 
-bool suits_nccl_file(const Evidence& evidence, const Finding& finding) {
-  return tested_settings(finding) != nullptr || is_bad_line(evidence, finding);
+bool is_bad_nccl_line(const Evidence& evidence, const Finding& finding) {
+  return finding.id == "nccl.bad_setting" && !has_tested_settings(finding) && !finding.hosts.empty() &&
+         source_of(evidence, finding.hosts[0], datum_of<std::string>(finding, "variable")) == kNcclFile;
 }
+
+Plans plan_nccl_line(const Situation& given) {
+  return mapped(given.finding.hosts, [&](HostId host) { return correction_plan(given, host); });
+}
+
+bool has_tested_settings(const Finding& finding) { return tested_settings(finding) != nullptr; }
 
 Plans plan_nccl_file(const Situation& given) {
   const Finding& finding = given.finding;
   const Remedy* remedy = tested_settings(finding);
-  if (remedy == nullptr)
-    return mapped(finding.hosts, [&](HostId host) { return correction_plan(given, host); });
   // What is wrong inside one host is no reason to slow the others.
   const HostIds every = finding.id.starts_with("p2p.") ? finding.hosts : given.all_reached();
   std::map<HostId, Strings> assignments;

@@ -12,13 +12,17 @@ bool is_offer(const Remedy& remedy) {
 
 void offer_fix(const Evidence& evidence, Finding& finding) {
   // `fix` works over ssh alone.
-  if (evidence.job.access.way != Way::ssh || !can_fix(evidence, finding) ||
-      any_of(finding.remedies, is_offer))
-    return;
+  if (evidence.job.access.way != Way::ssh || any_of(finding.remedies, is_offer)) return;
+  const Prospect prospect = prospect_of(evidence, finding);
+  if (prospect == Prospect::none) return;
   Strings words{"allclear", "fix"};
   append(words, job_arguments(evidence));
   words.push_back(finding.id);
   auto& remedies = finding.remedies;
+  if (prospect == Prospect::unknown) {
+    remedies.push_back({"To see it", "Read how the hosts are set up, and show the steps that fit", {{Step::Kind::run, {}, words}}});
+    return;
+  }
   auto lasting =
       std::find_if(remedies.begin(), remedies.end(), [](const Remedy& it) { return it.label == "For good"; });
   if (lasting != remedies.end()) lasting->label = "Or";

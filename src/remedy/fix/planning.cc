@@ -29,6 +29,20 @@ std::optional<std::string> content_of(const HostSetup& setup, const std::string&
                                                                  : std::nullopt;
 }
 
+std::string answer_to(const HostSetup& setup, const Strings& query) {
+  const std::string* text = lookup(setup.answers, shell_join(query));
+  return text != nullptr ? *text : "";
+}
+
+Strings files_under(const HostSetup& setup, const std::string& folder, std::string_view suffix) {
+  Strings paths;
+  for (const auto& [path, file] : setup.files) {
+    if (path.starts_with(folder + "/") && path.ends_with(suffix) && file.state == HostFile::State::read)
+      paths.push_back(path);
+  }
+  return paths;
+}
+
 Strings file_lines(const std::optional<std::string>& content) {
   Strings lines = split(content.value_or(""), '\n');
   if (!lines.empty() && lines.back().empty()) lines.pop_back();

@@ -31,6 +31,10 @@ std::map<HostId, std::vector<Strings>> root_commands(const Finding& finding, std
 
 // Absent if there is no such file, or it was not read.
 std::optional<std::string> content_of(const HostSetup& setup, const std::string& path);
+// Empty if the query failed, or was not made.
+std::string answer_to(const HostSetup& setup, const Strings& query);
+// Those that were read, in the order of their names.
+Strings files_under(const HostSetup& setup, const std::string& folder, std::string_view suffix);
 // Without their line feeds.
 Strings file_lines(const std::optional<std::string>& content);
 std::string file_text(const Strings& lines);
@@ -59,6 +63,7 @@ void want_for_ports(SetupRequest& request);
 Plans plan_ports(const Situation& given);
 
 inline constexpr const char* kHostsFile = "/etc/hosts";
+void want_for_hosts_file(SetupRequest& request);
 bool wants_hosts_entries(const Finding& finding);
 Plans plan_hosts_file(const Situation& given);
 
@@ -66,22 +71,28 @@ bool wants_mtu(const Finding& finding);
 Plans plan_mtu(const Situation& given);
 
 inline constexpr const char* kLimitsFolder = "/etc/security/limits.d";
+void want_for_limits(SetupRequest& request);
 Plans plan_limits(const Situation& given);
 
 inline constexpr const char* kModulesFolder = "/etc/modules-load.d";
+inline constexpr const char* kModprobeFolder = "/etc/modprobe.d";
 Plans plan_modules(const Situation& given);
 
 void want_for_acs(const Evidence& evidence, SetupRequest& request);
 Plans plan_acs(const Situation& given);
 
 inline constexpr const char* kNcclFile = "/etc/nccl.conf";
-bool suits_nccl_file(const Evidence& evidence, const Finding& finding);
+bool is_bad_nccl_line(const Evidence& evidence, const Finding& finding);
+Plans plan_nccl_line(const Situation& given);
+bool has_tested_settings(const Finding& finding);
 Plans plan_nccl_file(const Situation& given);
 
 // Drivers, subnet managers and kernel arguments, as exact steps for the host's distribution.
 std::vector<ManualStep> administrator_steps(const Situation& given, HostId host);
 
-// Whether some planner has changes to offer, as far as the evidence alone can tell.
-bool can_fix(const Evidence& evidence, const Finding& finding);
+// Whether `fix --apply` would change something. It may turn on what only root can read.
+enum class Prospect { none, unknown, changes };
+Prospect prospect_of(const Evidence& evidence, const Finding& finding);
+Prospect prospect_for_ports(const Situation& given);
 
 }  // namespace allclear::remedy

@@ -1,33 +1,57 @@
 #include "remedy/fix/plans.h"
 
 #include "remedy/fabric/fabric_plans.h"
+#include "remedy/fix/firewall/firewalls.h"
+#include "remedy/fix/firewall/leftovers.h"
 #include "remedy/fix/offer.h"
 #include "remedy/fix/planning.h"
+#include "remedy/fix/units.h"
 #include "remedy/netconfig/netconfig.h"
 
 namespace allclear::remedy {
 namespace {
 
+Prospect always(const Situation& /*given*/) { return Prospect::changes; }
+
+// A container's /etc/hosts is mounted from outside, and its limits are set there.
+Prospect outside_containers(const Situation& given) {
+  const bool contained = all_of(given.reached(given.finding.hosts),
+                                [&](HostId host) { return given.facts(host).rdma.in_container; });
+  return contained ? Prospect::unknown : Prospect::changes;
+}
+
+// For a planner that needs nothing but the evidence to tell.
+template <Plans (*Planning)(const Situation&)>
+Prospect as_planned(const Situation& given) {
+  const bool changes = any_of(Planning(given), [](const Plan& it) { return !it.changes.empty(); });
+  return changes ? Prospect::changes : Prospect::none;
+}
+
 struct Planner {
   bool (*suits)(const Evidence&, const Finding&);
   Plans (*plan)(const Situation&);
+  Prospect (*prospect)(const Situation&);
 };
 
 // The first that suits a finding plans for it.
 constexpr std::array kPlanners{
-    Planner{[](const Evidence&, const Finding& it) { return it.id == "port.blocked"; }, plan_ports},
-    Planner{[](const Evidence&, const Finding& it) { return wants_hosts_entries(it); }, plan_hosts_file},
-    Planner{[](const Evidence&, const Finding& it) { return wants_mtu(it); }, plan_mtu},
+    Planner{[](const Evidence&, const Finding& it) { return it.id == "port.blocked"; }, plan_ports,
+            prospect_for_ports},
+    Planner{[](const Evidence&, const Finding& it) { return wants_hosts_entries(it); }, plan_hosts_file,
+            outside_containers},
+    Planner{[](const Evidence&, const Finding& it) { return wants_mtu(it); }, plan_mtu, as_planned<plan_mtu>},
     // `fix` sees a login's limits, not those of a running process.
     Planner{[](const Evidence&, const Finding& it) {
               return (it.id == "host.memlock" || it.id == "host.nofile") && !it.data.contains("pid");
             },
-            plan_limits},
+            plan_limits, outside_containers},
     Planner{[](const Evidence&, const Finding& it) { return !root_commands(it, "modprobe").empty(); },
-            plan_modules},
-    Planner{[](const Evidence&, const Finding& it) { return !root_commands(it, "setpci").empty(); },
-            plan_acs},
-    Planner{suits_nccl_file, plan_nccl_file},
+            plan_modules, as_planned<plan_modules>},
+    Planner{[](const Evidence&, const Finding& it) { return !root_commands(it, "setpci").empty(); }, plan_acs,
+            as_planned<plan_acs>},
+    Planner{is_bad_nccl_line, plan_nccl_line, always},
+    Planner{[](const Evidence&, const Finding& it) { return has_tested_settings(it); }, plan_nccl_file,
+            as_planned<plan_nccl_file>},
 };
 
 const Planner* planner_for(const Evidence& evidence, const Finding& finding) {
@@ -78,8 +102,12 @@ Plans plans_for(const Situation& given) {
 
 }  // namespace
 
-bool can_fix(const Evidence& evidence, const Finding& finding) {
-  return planner_for(evidence, finding) != nullptr || fabric::cures(finding);
+Prospect prospect_of(const Evidence& evidence, const Finding& finding) {
+  // Ports in one subnet may carry the login or a route, and those are never changed.
+  if (fabric::cures(finding)) return finding.id == fabric::kFabricCause ? Prospect::changes : Prospect::unknown;
+  const Planner* planner = planner_for(evidence, finding);
+  if (planner == nullptr) return Prospect::none;
+  return planner->prospect({evidence, HostSetups(evidence.hosts.size()), finding});
 }
 
 std::vector<Finding> worth_fixing(const Diagnosis& diagnosis, const Strings& ids) {
@@ -88,12 +116,38 @@ std::vector<Finding> worth_fixing(const Diagnosis& diagnosis, const Strings& ids
 }
 
 SetupRequest setup_request(const Evidence& evidence, const Diagnosis& diagnosis) {
-  SetupRequest request{.files = {kHostsFile, kNcclFile}, .folders = {kLimitsFolder, kModulesFolder}};
+  SetupRequest request{.files = {kNcclFile}, .folders = {kModulesFolder, kModprobeFolder}};
+  want_units(request);
+  want_for_hosts_file(request);
+  want_for_limits(request);
   want_for_acs(evidence, request);
   if (any_of(diagnosis.findings, [](const Finding& it) { return it.id == "port.blocked"; }))
     want_for_ports(request);
   if (any_of(diagnosis.findings, wants_mtu)) netconfig::extend(request);
   return request;
+}
+
+SetupRequest leftovers_request() { return {.queries = {firewall::leftovers_query()}}; }
+
+bool may_hold_leftovers(const HostSetup& setup) { return setup.answers.contains(shell_join(firewall::leftovers_query())); }
+
+void want_for_repairs(SetupRequest& request) { firewall::want_for_leftovers(request); }
+
+Plans plan_repairs(HostSetups& setups) {
+  Plans plans;
+  for (HostId host = 0; host < static_cast<HostId>(setups.size()); ++host) {
+    Plan plan = firewall::remove_leftovers(setups[host], host);
+    foresee(plan, setups[host]);
+    if (!plan.changes.empty() || !plan.manual.empty()) plans.push_back(std::move(plan));
+  }
+  return plans;
+}
+
+bool follow_includes(const HostSetups& setups, SetupRequest& request) {
+  const auto size = [&] { return request.files.size() + request.queries.size() + request.root_queries.size(); };
+  const size_t before = size();
+  for (const HostSetup& setup : setups) firewall::want_included(setup, request);
+  return size() > before;
 }
 
 Plans plan_fixes(const Evidence& evidence, HostSetups setups, const std::vector<Finding>& findings) {

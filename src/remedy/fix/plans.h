@@ -13,6 +13,16 @@ std::vector<Finding> worth_fixing(const Diagnosis& diagnosis, const Strings& ids
 // What must be read from the hosts to plan for these findings.
 SetupRequest setup_request(const Evidence& evidence, const Diagnosis& diagnosis);
 
+// Needs no root, and shows whether an earlier release left harmful lines on a host.
+SetupRequest leftovers_request();
+bool may_hold_leftovers(const HostSetup& setup);
+void want_for_repairs(SetupRequest& request);
+// Take those lines out. The setups are left as the plans will leave the hosts.
+Plans plan_repairs(HostSetups& setups);
+
+// Adds the files that those read so far lead to, as nftables' includes do. Returns whether there were any.
+bool follow_includes(const HostSetups& setups, SetupRequest& request);
+
 // Only root can read ACS, so an agent may have missed it.
 bool hides_acs(const Evidence& evidence);
 // Fills in what `sudo -n` could read of it. Returns whether the evidence changed.

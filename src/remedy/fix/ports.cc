@@ -1,5 +1,6 @@
 #include "predict/host.h"
-#include "remedy/fix/firewalls.h"
+#include "remedy/fix/firewall/firewalls.h"
+#include "remedy/fix/units.h"
 
 // port.blocked: open the firewall, or else have the kernel hand out only the ports that are open.
 namespace allclear::remedy {
@@ -8,6 +9,7 @@ namespace {
 constexpr std::string_view kRangeKey = "net.ipv4.ip_local_port_range";
 // Files are read in the order of their names, and Debian's 99-sysctl.conf must come first.
 constexpr const char* kRangeFile = "/etc/sysctl.d/99-zz-allclear-ports.conf";
+constexpr const char* kSysctlFolder = "/etc/sysctl.d";
 constexpr const char* kSysctlFile = "/etc/sysctl.conf";
 
 PortRanges joined(PortRanges ranges) {
@@ -23,6 +25,7 @@ PortRanges joined(PortRanges ranges) {
 // Every port on which the job may listen, and each host's addresses on the networks that it uses.
 struct JobTraffic {
   PortRanges ports;
+  PortRanges fixed_ports;
   std::map<HostId, std::vector<IpAddress>> addresses;
 
   explicit JobTraffic(const Situation& given) : ports(datum_of<PortRanges>(given.finding, "needed_ports")) {
@@ -34,8 +37,9 @@ struct JobTraffic {
       const auto prediction = predict::for_host(facts, job);
       const auto exported = PortRange::parse(value_of(prediction.environment, "MASTER_PORT"));
       const int store = job.master_port.value_or(exported ? exported->first : kDefaultMasterPort);
-      append(ports, {facts.ephemeral_ports, {store, store}});
-      if (const auto& id = prediction.nccl.comm_id; id && id->port > 0) ports.push_back({id->port, id->port});
+      ports.push_back(facts.ephemeral_ports);
+      add_once(fixed_ports, {store, store});
+      if (const auto& id = prediction.nccl.comm_id; id && id->port > 0) add_once(fixed_ports, {id->port, id->port});
 
       std::vector<InterfaceAddress> ends = prediction.nccl.sockets;
       if (prediction.nccl.bootstrap) ends.push_back(*prediction.nccl.bootstrap);
@@ -51,10 +55,11 @@ struct JobTraffic {
       if (result.source && contains(addresses[test.to], test.address))
         addresses[test.from].push_back(*result.source);
     }
+    append(ports, fixed_ports);
     ports = joined(ports);
   }
 
-  Opening opening(HostId host, bool inbound, bool outbound) const {
+  firewall::Opening opening(const Situation& given, HostId host, bool inbound, bool outbound) const {
     std::vector<IpAddress> peers;
     for (const auto& [other, theirs] : addresses) {
       for (IpAddress address : theirs) {
@@ -62,14 +67,20 @@ struct JobTraffic {
         if (other != host && !address.is_loopback()) peers.push_back(address);
       }
     }
-    return {sorted_unique(peers), ports, inbound, outbound};
+    const auto* mine = lookup(addresses, host);
+    const auto own = filtered(given.facts(host).addresses, [&](const InterfaceAddress& it) {
+      return mine != nullptr && contains(*mine, it.address());
+    });
+    return {sorted_unique(peers), ports, fixed_ports, inbound, outbound, own};
   }
 };
 
 bool is_empty(const Plan& plan) { return plan.changes.empty() && plan.manual.empty(); }
 
+bool kernel_refuses(const Finding& finding) { return datum_of<std::string>(finding, "refused_by") == "kernel"; }
+
 Plans firewall_plans(const Situation& given) {
-  if (datum_of<std::string>(given.finding, "refused_by") == "kernel") {
+  if (kernel_refuses(given.finding)) {
     // No opening in a firewall would help. The finding's last remedy says where to look.
     return mapped(given.finding.hosts, [&](HostId host) {
       return Plan{.host = host,
@@ -80,8 +91,8 @@ Plans firewall_plans(const Situation& given) {
   const JobTraffic traffic(given);
   const auto direction = datum_of<std::string>(given.finding, "direction");
   const auto open = [&](HostId host, bool inbound, bool outbound) {
-    const Opening opening = traffic.opening(host, inbound, outbound);
-    return opening.peers.empty() ? Plan() : open_firewall(given, host, opening);
+    const auto opening = traffic.opening(given, host, inbound, outbound);
+    return opening.peers.empty() ? Plan() : firewall::open_firewall(given, host, opening);
   };
   Plans plans;
   // Between two hosts, or all of them, the filter may be at either end.
@@ -98,14 +109,16 @@ Plans firewall_plans(const Situation& given) {
     std::erase_if(plans, is_empty);
   }
   if (!plans.empty()) return plans;
-  return mapped(given.finding.hosts, [&](HostId host) {
-    const Strings peers =
-        mapped(traffic.opening(host, true, true).peers, [](const auto& it) { return it.text(); });
-    return Plan{.host = host,
-                .title = "Open the filter outside the host",
-                .manual = {{sformat("The host's own firewall stops nothing. In its security group, or on the "
-                                    "switch, allow TCP {} to and from {}",
-                                    listed(traffic.ports), listed(peers, peers.size()))}}};
+  return mapped(given.reached(given.finding.hosts), [&](HostId host) {
+    const auto opening = traffic.opening(given, host, true, true);
+    const Strings peers = mapped(opening.peers, [](const auto& it) { return it.text(); });
+    Plan plan{.host = host,
+              .title = "Open the filter outside the host",
+              .manual = {{sformat("No rule on the host was found to stop the job. In its security group, or on "
+                                  "the switch, allow TCP {} to and from {}",
+                                  listed(traffic.ports), listed(peers, peers.size()))}}};
+    append(plan.manual, firewall::doubtful_rules(given, host, opening));
+    return plan;
   });
 }
 
@@ -123,9 +136,14 @@ Plan range_plan(const Situation& given, HostId host, const std::string& assignme
       {"sysctl", "-w", assignment},
       {"sysctl", "-w", sformat("{}={} {}", kRangeKey, usual.first, usual.last)},
       shell_test(R"sh([ "$(tr '\t' ' ' </proc/sys/net/ipv4/ip_local_port_range)" = "$1" ])sh", {range})});
-  if (any_of(file_lines(content_of(setup, kSysctlFile)),
-             [](const auto& it) { return trim(it).starts_with(kRangeKey); }))
-    plan.risks.push_back(sformat("{} sets the range too, and may win. Remove that line.", kSysctlFile));
+  Strings later = filtered(files_under(setup, kSysctlFolder, ".conf"), [](const auto& it) { return it > kRangeFile; });
+  // `sysctl --system` reads this one last.
+  later.emplace_back(kSysctlFile);
+  for (const auto& path : later) {
+    if (any_of(file_lines(content_of(setup, path)), [](const auto& it) { return trim(it).starts_with(kRangeKey); }))
+      add_gap(plan, sformat("{} sets the range too, and may win until that line is removed", path));
+  }
+  depend_on(plan, setup, kSysctlUnit, kRangeFile);
   return plan;
 }
 
@@ -145,7 +163,14 @@ std::vector<ManualStep> moved_ports(const Finding& finding) {
 
 void want_for_ports(SetupRequest& request) {
   append(request.files, {kRangeFile, kSysctlFile});
-  want_for_firewalls(request);
+  request.folders.emplace_back(kSysctlFolder);
+  firewall::want_for_firewalls(request);
+}
+
+Prospect prospect_for_ports(const Situation& given) {
+  // Where no firewall can be opened, the ephemeral range can still be moved.
+  if (!root_commands(given.finding, "sysctl").empty()) return Prospect::changes;
+  return kernel_refuses(given.finding) ? Prospect::none : Prospect::unknown;
 }
 
 Plans plan_ports(const Situation& given) {

@@ -1,6 +1,7 @@
 #include "remedy/netconfig/draft.h"
 
 #include "base/containers.h"
+#include "remedy/fix/units.h"
 #include "remedy/netconfig/ip_commands.h"
 
 namespace allclear::remedy::netconfig {
@@ -37,12 +38,15 @@ void Draft::activate(const Link& link, CommandChange command) {
 
 void Draft::warn(const std::string& risk) { add_once(risks_, risk); }
 
+void Draft::doubt(const std::string& why) { add_once(gaps_, why); }
+
 void Draft::add_to(Plan& plan) const {
   plan.changes.insert(plan.changes.end(), preparations_.begin(), preparations_.end());
   plan.changes.insert(plan.changes.end(), files_.begin(), files_.end());
   plan.changes.insert(plan.changes.end(), reloads_.begin(), reloads_.end());
   plan.changes.insert(plan.changes.end(), activations_.begin(), activations_.end());
   for (const std::string& risk : risks_) add_once(plan.risks, risk);
+  for (const std::string& why : gaps_) add_gap(plan, why);
 }
 
 }  // namespace allclear::remedy::netconfig

@@ -26,6 +26,8 @@ class Draft {
   // Runs last.
   void activate(const Link& link, CommandChange command);
   void warn(const std::string& risk);
+  // Notes why the settings may not last. `why` is a clause.
+  void doubt(const std::string& why);
 
   void add_to(Plan& plan) const;
 
@@ -36,6 +38,7 @@ class Draft {
   std::vector<CommandChange> reloads_;
   std::vector<CommandChange> activations_;
   Strings risks_;
+  Strings gaps_;
 };
 
 }  // namespace allclear::remedy::netconfig

@@ -1,6 +1,7 @@
 #include "remedy/netconfig/netconfig.h"
 
 #include "base/containers.h"
+#include "remedy/fix/units.h"
 #include "remedy/netconfig/ip_commands.h"
 #include "remedy/netconfig/owner.h"
 
@@ -37,7 +38,7 @@ void prepare_link(const Site& site, const Link& link, Draft& draft) {
       return {"ip", "link", "set", "dev", link.name, "type", "ipoib", "mode", name};
     };
     draft.prepare({mode("datagram"), mode("connected")});
-    draft.warn(sformat("Something put {} in connected mode, and may do so again at boot.", link.name));
+    draft.doubt(sformat("something put {} in connected mode, and may do so again at boot", link.name));
   }
   if (!interface.up) draft.prepare(set_up(link.name));
   // An address that NetworkManager put on, it must take off, or it would disown the device.
@@ -47,20 +48,32 @@ void prepare_link(const Site& site, const Link& link, Draft& draft) {
   }
 }
 
+void depend_on_manager(const Site& site, const Backend& owner, const std::string& interface, Draft& draft) {
+  const bool by_netplan = owner.manager == Manager::netplan;
+  const bool by_nm = owner.manager == Manager::nm || (by_netplan && nm_manages(site, interface));
+  // netplan's generator has systemd-networkd started at each boot, enabled or not.
+  if (!site.setup.known || (by_netplan && !by_nm && site.setup.init == "systemd")) return;
+  const char* unit = kNetworkdUnit;
+  if (by_nm) unit = kNetworkManagerUnit;
+  if (owner.manager == Manager::ifupdown) unit = kIfupdownUnit;
+  if (const auto why = why_not_loaded(unit_named(site.setup, unit), "the settings of " + interface)) draft.doubt(*why);
+}
+
 Result<void> configure_link(const Site& site, const Link& link, const Backend* owner, Draft& draft) {
   prepare_link(site, link, draft);
   const auto started = owner != nullptr ? owner->configure(site, link, draft) : false;
   if (!started) return tl::unexpected(started.error());
   if (!*started && !contains(site.addresses(link.name), link.address))
     draft.activate(link, add_address(link.name, link.address));
-  if (owner == nullptr) {
-    draft.warn(site.setup.known
-                   ? "No network manager is in use here, so the addresses last until the next boot. "
-                     "--backend writes a file for one."
-                   : "The host's network manager is not known, so no file is shown.");
+  if (owner == nullptr && !site.setup.known) {
+    draft.warn("The host's network manager is not known, so no file is shown.");
+  } else if (owner == nullptr) {
+    draft.doubt("no network manager is in use here, so the addresses last until the next boot; --backend writes a file for one");
   } else if (!*started && !owner->serves(site, link.name)) {
-    draft.warn(sformat("{} does not manage {} now. The file takes effect at boot only once it does.",
-                       owner->name, link.name));
+    draft.doubt(sformat("{} does not manage {} now, and the file takes effect at boot only once it does",
+                        owner->name, link.name));
+  } else {
+    depend_on_manager(site, *owner, link.name, draft);
   }
   return {};
 }
@@ -76,6 +89,7 @@ std::optional<Manager> parse_manager(std::string_view word) {
 
 void extend(SetupRequest& request) {
   extend_for_site(request);
+  want_units(request);
   for (const Backend* backend : backends()) backend->extend(request);
 }
 
@@ -120,7 +134,9 @@ Result<void> keep_mtu(const HostFacts& facts, const HostSetup& setup, const std:
   if (*owner == nullptr)
     return failure("no network manager is in use. Set MTU {} where {} gets its address", mtu, interface);
   Draft draft(site);
-  return (*owner)->keep_mtu(site, interface, mtu, draft).map([&] { draft.add_to(plan); });
+  return (*owner)->keep_mtu(site, interface, mtu, draft).map([&] {
+ depend_on_manager(site, **owner, interface, draft);
+ draft.add_to(plan); });
 }
 
 }  // namespace allclear::remedy::netconfig

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "remedy/fix/firewall/ruleset.h"
+
+// Follows the job's packets through a ruleset, to find the rules that stop them.
+namespace allclear::remedy::firewall {
+
+// TCP between this host and one peer, in one direction.
+struct Flow {
+  bool inbound = true;
+  IpAddress peer;
+  std::optional<IpAddress> own;
+  std::string interface;  // empty: not known
+  PortRanges ports;
+  PortRanges fixed_ports;  // those among them that the job cannot do without
+};
+
+// Just ahead of an entry. At the chain's size, ahead of its policy.
+struct Position {
+  const Chain* chain = nullptr;
+  size_t index = 0;
+};
+
+struct Ban {
+  IpAddress peer;
+  std::string chain;
+  std::string rule;
+};
+
+// What one base chain does to the flows.
+struct Trace {
+  // A peer that a rule keeps out by its address. It is left out of the rest.
+  std::vector<Ban> bans;
+  // Where an accept lets the other peers through, behind every ban that it can be. Empty if nothing stops them.
+  std::vector<Position> openings;
+  Position first_stop;
+  // Each rule or policy that stops them, in words that are the same for a running rule and its stored form.
+  Strings stops;
+  bool certain = false;                   // no unknown condition stands between the flows and these rules
+  bool passes_unread_list = false;        // an accept there would come ahead of a ban list that was not read
+};
+
+Trace trace(const Ruleset& ruleset, const Chain& base, const std::vector<Flow>& flows);
+
+// The program that makes and remakes this chain, such as "fail2ban". Empty for a site's own.
+std::string_view manager_of(const Chain& chain);
+
+}  // namespace allclear::remedy::firewall

@@ -1,0 +1,102 @@
+#include "remedy/fix/units.h"
+
+#include "remedy/fix/planning.h"
+
+namespace allclear::remedy {
+namespace {
+
+// `systemctl cat` needs a running systemd, and `systemctl is-enabled` does not.
+constexpr const char* kShowUnits = R"sh(
+folders='/etc/systemd/system /run/systemd/system /usr/local/lib/systemd/system /usr/lib/systemd/system /lib/systemd/system'
+show() {
+  for folder in $folders; do
+    [ -e "$folder/$1" ] || continue
+    sed -e :a -e '/^[^#].*\\$/ { N; s/\\\n/ /; ba' -e '}' "$folder/$1" | grep -E '^\s*(ExecStart|WorkingDirectory|Limit)'
+    return
+  done
+}
+own=$(grep -lsE '^[^#]*(nft|tables-restore)' /etc/systemd/system/*.service /etc/systemd/system/*.wants/*.service \
+  /etc/systemd/system/*.requires/*.service /etc/systemd/system/*.service.d/*.conf | sed 's,\.d/[^/]*$,,; s,.*/,,')
+set -f
+for unit in $(printf '%s\n' "$@" "$own" | sort -u); do
+  echo "Unit=$unit"
+  echo "State=$(systemctl is-enabled "$unit" 2>/dev/null)"
+  show "$unit"
+  for name in $(for folder in $folders; do [ ! -d "$folder/$unit.d" ] || ls "$folder/$unit.d"; done | sort -u); do
+    case $name in *.conf) show "$unit.d/$name" ;; esac
+  done
+done
+exit 0
+)sh";
+
+Strings units_query() {
+  return shell_test(kShowUnits, {kNftablesUnit, kNetfilterPersistentUnit, kIptablesUnit, kIp6tablesUnit, kUfwUnit,
+                                 kFirewalldUnit, kSysctlUnit, kModulesUnit, kNetworkdUnit, kNetworkManagerUnit,
+                                 kIfupdownUnit, kSlurmdUnit});
+}
+
+bool starts_at_boot(const HostSetup& setup, const Unit& unit) {
+  // sysinit.target wants these two from the start, so they cannot be enabled, only masked.
+  const bool built_in = unit.name == kSysctlUnit || unit.name == kModulesUnit;
+  return unit.state == "enabled" || (built_in && unit.state == "static" && setup.init == "systemd");
+}
+
+}  // namespace
+
+std::string Unit::setting(const std::string& key) const {
+  const Strings* values = lookup(settings, key);
+  return values == nullptr || values->empty() ? "" : values->back();
+}
+
+void want_units(SetupRequest& request) { add_once(request.queries, units_query()); }
+
+std::vector<Unit> units_of(const HostSetup& setup) {
+  std::vector<Unit> units;
+  for (const auto& line : split(answer_to(setup, units_query()), '\n')) {
+    const size_t equals = line.find('=');
+    if (equals == std::string::npos) continue;
+    const std::string key(trim(line.substr(0, equals)));
+    const std::string value(trim(line.substr(equals + 1)));
+    if (key == "Unit") {
+      units.push_back({value});
+    } else if (units.empty()) {
+      continue;
+    } else if (key == "State") {
+      units.back().state = value == "not-found" ? "" : value;
+      units.back().starts_at_boot = starts_at_boot(setup, units.back());
+    } else if (value.empty()) {
+      units.back().settings.erase(key);
+    } else {
+      units.back().settings[key].push_back(value);
+    }
+  }
+  return units;
+}
+
+Unit unit_named(const HostSetup& setup, const std::string& name) {
+  const auto units = units_of(setup);
+  const Unit* unit = find_first(units, [&](const Unit& it) { return it.name == name; });
+  return unit != nullptr ? *unit : Unit{name};
+}
+
+void add_gap(Plan& plan, const std::string& why) {
+  add_once(plan.gaps, why);
+  add_once(plan.risks, sformat("It is not permanent: {}.", why));
+}
+
+std::optional<std::string> why_not_loaded(const Unit& unit, const std::string& what) {
+  if (unit.starts_at_boot) return std::nullopt;
+  if (unit.state == "disabled" || unit.state == "masked")
+    return sformat("{} is {}, so it does not load {} at boot", unit.name, unit.state, what);
+  return sformat("no enabled service is known to load {} at boot", what);
+}
+
+void depend_on(Plan& plan, const Unit& unit, const std::string& what) {
+  if (const auto why = why_not_loaded(unit, what)) add_gap(plan, *why);
+}
+
+void depend_on(Plan& plan, const HostSetup& setup, const std::string& unit, const std::string& what) {
+  if (setup.known) depend_on(plan, unit_named(setup, unit), what);
+}
+
+}  // namespace allclear::remedy

@@ -1,0 +1,34 @@
+#include <cstdlib>
+
+#include "remedy/fix/firewall/leftovers.h"
+#include "remedy/fix/firewall/loaders.h"
+#include "remedy/fix/firewall/trace.h"
+
+namespace {
+
+using namespace allclear;
+using namespace allclear::remedy::firewall;
+
+void examine(const Ruleset& ruleset, size_t size) {
+  const Flow flow{.peer = *IpAddress::parse("10.0.0.1"), .interface = "eth0", .ports = {{32768, 60999}}};
+  for (const Chain& chain : ruleset.chains) {
+    for (const Position& it : trace(ruleset, chain, {flow}).openings) {
+      if (it.index > it.chain->entries.size()) std::abort();
+      const Spot& spot = it.index < it.chain->entries.size() ? it.chain->entries[it.index].ahead : it.chain->end;
+      if (spot.offset > size) std::abort();
+    }
+  }
+}
+
+}  // namespace
+
+// Whatever a file of rules holds, the place for a new rule lies inside it.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string text(reinterpret_cast<const char*>(data), size);
+  HostSetup setup;
+  setup.files[kNftFileOnDebian] = setup.files["/rules"] = {HostFile::State::read, text};
+  examine(load_nft(setup, {kNftFileOnDebian}).ruleset, size);
+  examine(parse_iptables(text, "ip", "/rules"), size);
+  remove_leftovers(setup, 0);
+  return 0;
+}

@@ -1,0 +1,68 @@
+"""Each lasting fix, across a real reboot of a guest that runs systemd and the real services."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from fix.services import unpacked
+from lab import REPOSITORY, built_binary
+from vm.test_pcie import DEVICES, MODES
+
+pytestmark = pytest.mark.slow
+
+
+def run_guest(scenario: str, *options: str) -> dict[str, Any]:
+    if not shutil.which("qemu-system-x86_64"):
+        pytest.skip("QEMU is not installed")
+    command = [REPOSITORY / "scripts/vm-run", "-t", "1500", "-s", unpacked(), *options]
+    command += ["/usr/bin/python3", Path(__file__).with_name("reboot.py"), built_binary(), scenario]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=REPOSITORY)
+    print(done.stdout)
+    assert done.returncode == 0, done.stderr
+    rows = (line.split("\t") for line in done.stdout.splitlines())
+    return {name: json.loads(value) for name, value in rows}
+
+
+def is_for_good(report: dict[str, Any]) -> bool:
+    return "cured for good" in " ".join(report["conclusion"])
+
+
+def states(report: dict[str, Any]) -> set[str]:
+    return {outcome["state"] for outcome in report["outcomes"]}
+
+
+@pytest.mark.parametrize("firewall", ["tables", "ufw", "firewalld"])
+def test_a_firewall_lets_in_the_job_and_nobody_else(firewall):
+    seen = run_guest(firewall)
+    assert is_for_good(seen["applied"]) and seen["failed units"] == ""
+    assert (seen["before"], seen["rebooted"], seen["after"]) == ([], ["peer"], [])
+    assert states(seen["undone"]) == {"undone"}
+    if firewall == "tables":
+        assert seen["banned"] == []
+
+
+def test_names_limits_ports_and_addresses():
+    seen = run_guest("settings", "-q", "-netdev hubport,id=n,hubid=0 -device virtio-net-pci,netdev=n,addr=9")
+    assert is_for_good(seen["name"]) and is_for_good(seen["ports"])
+    assert states(seen["files"]) == states(seen["fabric"]) == {"applied"}
+    assert all(seen["applied"][key] != value for key, value in seen["before"].items())
+    assert seen["rebooted"] == seen["applied"] and seen["after"] == seen["before"]
+
+
+def test_acs_and_modules():
+    devices = " ".join(f"-device {device}" for device in ["intel-iommu", *DEVICES])
+    seen = run_guest("devices", "-a", MODES["identity"], "-q", devices)
+    assert is_for_good(seen["acs"])
+    assert seen["before"] == {"acs": ["001d"] * 4, "driver": False} == seen["after"]
+    assert seen["rebooted"] == seen["applied"] == {"acs": ["0011", "0011", "001d", "001d"], "driver": True}
+
+
+def test_the_rollback_outlasts_the_login_and_a_reboot():
+    seen = run_guest("rollback")
+    assert "unconfirmed" in seen["armed"]
+    assert (seen["logged out"], seen["unconfirmed"], seen["rebooted"]) == ([], ["peer"], [])
+    assert seen["left"] == ["", True]
