@@ -21,6 +21,7 @@ enabled = true
 filter = sshd
 backend = polling
 logpath = /tmp/auth.log
+port = 1024-65535
 bantime = 1d
 banaction = {action}
 """
@@ -83,7 +84,9 @@ def ban(host: Host, address: str) -> None:
 
 
 def _start_command(host: Host, unit: str) -> str:
-    text = host.run(f"cat /lib/systemd/system/{unit}.service /etc/systemd/system/{unit}.service{{,.d/*}} || :")
+    text = host.run(
+        f"cat /lib/systemd/system/{unit}.service /etc/systemd/system/{unit}.service{{,.d/*}} || :"
+    )
     return re.findall(r"^ExecStart=(.+)", text, re.MULTILINE)[-1]
 
 
@@ -99,4 +102,4 @@ def boot(host: Host) -> None:
             host.start(f"{_start_command(host, unit)} >/tmp/{unit}.log 2>&1; :")
             wait_until(lambda unit=unit: host.succeeds(f"sleep 0.3; {READY[unit]}"), unit)
         else:
-            host.run(_start_command(host, unit))
+            host.run("cd / && " + _start_command(host, unit))

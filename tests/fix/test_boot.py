@@ -80,7 +80,7 @@ def boot_with(lab: Lab, files: dict[str, str], *units: str) -> Host:
 
 
 def edited(fixed: Fixed) -> list[str]:
-    return [it["path"] for plan in fixed.json["plans"] for it in plan["changes"] if "path" in it]
+    return [it["file"] for plan in fixed.json["plans"] for it in plan["changes"] if "file" in it]
 
 
 def holds_across_a_boot(lab: Lab, after_boot: Callable[[], None] = lambda: None) -> Fixed:
@@ -115,7 +115,7 @@ LAYOUTS = {
         "/etc/nft.d/more/the site": SITE,
     },
     "commands": {MAIN: AS_COMMANDS.rstrip()},
-    "relative": {MAIN: 'include "./etc/site.nft"', "/etc/site.nft": SITE},
+    "relative": {MAIN: 'include "./etc/site.nft"\n', "/etc/site.nft": SITE},
     "inside a chain": {
         MAIN: f'table inet site {{\nchain gate {{\n{HOOK}\ninclude "rules.nft"\n}}\n}}\n',
         "/etc/rules.nft": ACCEPTS + "reject\n",
@@ -220,7 +220,9 @@ def test_iptables_beside_fail2ban_docker_kube_proxy_and_libvirt(lab: Lab, saved_
     lab["node2"].write("/etc/runtimes.sh", "iptables -S DOCKER || iptables-restore --noflush /etc/runtimes\n")
     services.add_site_service(lab["node2"], "/bin/sh /etc/runtimes.sh")
     services.add_fail2ban(lab["node2"], "iptables-allports")
-    node = boot_with(lab, {"/etc/iptables/rules.v4": SAVED, "/etc/runtimes": RUNTIMES}, "netfilter-persistent")
+    node = boot_with(
+        lab, {"/etc/iptables/rules.v4": SAVED, "/etc/runtimes": RUNTIMES}, "netfilter-persistent"
+    )
     services.ban(node, "192.0.2.9")
     if saved_with_them:
         node.run("iptables-save >/etc/iptables/rules.v4")
@@ -228,7 +230,9 @@ def test_iptables_beside_fail2ban_docker_kube_proxy_and_libvirt(lab: Lab, saved_
 
     def others_are_whole() -> None:
         assert not reaches(lab["node1"], 33080)
-        assert [it.split()[1] for it in node.run("iptables-save").splitlines() if "allclear" in it] == ["INPUT"]
+        assert [it.split()[1] for it in node.run("iptables-save").splitlines() if "allclear" in it] == [
+            "INPUT"
+        ]
         bans_still_work(lab)
 
     assert edited(holds_across_a_boot(lab, others_are_whole)) == ["/etc/iptables/rules.v4"]
@@ -252,6 +256,9 @@ def test_a_front_end_keeps_the_bans_that_are_running(lab: Lab, add, action: str)
     add(lab["node2"])
     services.add_fail2ban(lab["node2"], action)
     node = boot_with(lab, {})
+    services.ban(node, lab.address("node1"))
+    assert apply(lab, QUICK).says("fix lifts no ban") and not reaches(lab["node1"])
+    node.run(f"fail2ban-client unban {lab.address('node1')}")
     services.ban(node, "192.0.2.9")
     assert apply(lab, QUICK).status == 0 and "192.0.2.9" in node.run("nft list ruleset")
     assert undo(lab).status == 0 and "192.0.2.9" in node.run("nft list ruleset")
@@ -271,7 +278,9 @@ def test_a_banned_peer_stays_banned(lab: Lab) -> None:
 
 def test_check_promises_apply_only_where_something_would_be_applied(lab: Lab) -> None:
     def offers(*options: str) -> list[bool]:
-        (finding,) = json.loads(allclear(lab, "check", "--json", "--only", "port", *options).stdout)["findings"]
+        (finding,) = json.loads(allclear(lab, "check", "--json", "--only", "port", *options).stdout)[
+            "findings"
+        ]
         return ["--apply" in it["summary"] for it in finding["remedies"] if "allclear fix" in it["command"]]
 
     lab["node2"].run("ip rule add ipproto tcp dport 29500 prohibit")

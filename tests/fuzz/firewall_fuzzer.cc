@@ -14,7 +14,8 @@ void examine(const Ruleset& ruleset, size_t size) {
   for (const Chain& chain : ruleset.chains) {
     for (const Position& it : trace(ruleset, chain, {flow}).openings) {
       if (it.index > it.chain->entries.size()) std::abort();
-      const Spot& spot = it.index < it.chain->entries.size() ? it.chain->entries[it.index].ahead : it.chain->end;
+      const Spot& spot =
+          it.index < it.chain->entries.size() ? it.chain->entries[it.index].ahead : it.chain->end;
       if (spot.offset > size) std::abort();
     }
   }

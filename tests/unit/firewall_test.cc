@@ -11,8 +11,8 @@ namespace {
 namespace firewall = remedy::firewall;
 
 firewall::Trace trace_of(const firewall::Ruleset& ruleset) {
-  const firewall::Flow flow{true, *IpAddress::parse("10.0.0.1"), IpAddress::parse("10.0.0.2"), "eth0",
-                            {{29500, 29500}, {32768, 60999}}, {{29500, 29500}}};
+  const firewall::Flow flow{true,   *IpAddress::parse("10.0.0.1"),    IpAddress::parse("10.0.0.2"),
+                            "eth0", {{29500, 29500}, {32768, 60999}}, {{29500, 29500}}};
   return firewall::trace(ruleset, ruleset.chains.at(0), {flow});
 }
 
@@ -36,6 +36,8 @@ TEST(Firewalls, AnNftablesChainIsOpenedOnlyWhereItStopsTheJob) {
            {"policy drop; ip saddr @near accept", "open"},
            {"policy drop; tcp dport 45000 drop", "1"},
            {"ip saddr @near drop; drop", "banned"},
+           {"ip saddr 10.0.0.1 tcp dport 1024-65535 reject", "banned"},
+           {"ip saddr 10.0.0.1 tcp dport 29500 drop", "0"},
            {"ip saddr 10.0.0.1 jump refuse", "banned"},
            {"tcp dport 22 ip saddr @near reject", "open"},
            {"ct state invalid drop; udp dport 1-65535 drop; ip6 saddr ::/0 drop", "open"},
@@ -56,34 +58,43 @@ TEST(Firewalls, AnIptablesChainIsOpenedOnlyWhereItStopsTheJob) {
            {"-A INPUT -p tcp -j f2b-x\n-A f2b-x -s 10.0.0.1/32 -j REJECT\n-A INPUT -j DROP", "banned"},
            {"-A INPUT -p tcp -j f2b-x\n-A f2b-x -s 192.0.2.1/32 -j REJECT\n-A INPUT -j DROP", "1"},
            {"-A INPUT -m set --match-set bad src -j DROP\n-A INPUT -j REJECT", "1"},
-           {"-A INPUT -p tcp --syn -j flood\n-A flood -m limit --limit 9/s -j RETURN\n-A flood -j DROP", "doubtful"},
+           {"-A INPUT -p tcp --syn -j flood\n-A flood -m limit --limit 9/s -j RETURN\n-A flood -j DROP",
+            "doubtful"},
            {"-A INPUT -m comment --comment \"-j DROP\" -j ACCEPT", "open"},
            {"-A INPUT -p tcp ! --dport 22 -j DROP", "0"}})
-    EXPECT_EQ(fate_in(firewall::parse_iptables("*filter\n:INPUT ACCEPT [0:0]\n" + rules + "\nCOMMIT\n", "ip")), fate) << rules;
+    EXPECT_EQ(
+        fate_in(firewall::parse_iptables("*filter\n:INPUT ACCEPT [0:0]\n" + rules + "\nCOMMIT\n", "ip")),
+        fate)
+        << rules;
 }
 
 TEST(Firewalls, AnAcceptAtTheSpotOpensTheStoredChain) {
   EXPECT_PROPERTY([] {
-    const Strings rules{"tcp dport 22 accept", "ip saddr @far drop", "tcp dport 29500 reject", "counter",
-                        "tcp dport > 40000 drop", "jump refuse", "udp dport 53 accept"};
+    const Strings rules{"tcp dport 22 accept",    "ip saddr @far drop", "tcp dport 29500 reject", "counter",
+                        "tcp dport > 40000 drop", "jump refuse",        "udp dport 53 accept"};
     const Strings separators{"\n", "; ", " # drop }\n", ";\r\n\t"};
     std::string body = "policy drop";
-    for (int i = any_int(0, 6); i > 0; --i) body += *rc::gen::elementOf(separators) + *rc::gen::elementOf(rules);
+    for (int i = any_int(0, 6); i > 0; --i)
+      body += *rc::gen::elementOf(separators) + *rc::gen::elementOf(rules);
     std::string text = nft_table(body);
     const firewall::Ruleset before = firewall::parse_nft(text);
     const firewall::Position at = trace_of(before).openings.at(0);
-    const firewall::Spot& spot = at.index < at.chain->entries.size() ? at.chain->entries[at.index].ahead : at.chain->end;
+    const firewall::Spot& spot =
+        at.index < at.chain->entries.size() ? at.chain->entries[at.index].ahead : at.chain->end;
     text.insert(spot.offset, spot.before + "ip saddr 10.0.0.1 accept" + spot.after);
     const firewall::Ruleset after = firewall::parse_nft(text);
     const firewall::Trace left = trace_of(after);
-    RC_ASSERT(!any_of(left.openings, [&](const firewall::Position& it) { return it.chain->name == at.chain->name; }));
+    RC_ASSERT(!any_of(left.openings,
+                      [&](const firewall::Position& it) { return it.chain->name == at.chain->name; }));
   });
 }
 
 TEST(Firewalls, OnlyTheHarmfulLinesOfTheFirstReleaseAreTakenOut) {
   const auto appended = [](const std::string& table) {
-    return sformat("{0}\nadd table inet {1}\nadd chain inet {1} c\n"
-                   "insert rule inet {1} c ip saddr 10.0.0.1 accept comment \"allclear-0123abcd\"\n", remedy::kSignature, table);
+    return sformat(
+        "{0}\nadd table inet {1}\nadd chain inet {1} c\n"
+        "insert rule inet {1} c ip saddr 10.0.0.1 accept comment \"allclear-0123abcd\"\n",
+        remedy::kSignature, table);
   };
   const std::string harmless = "include \"/t.nft\"\n" + appended("t");
   HostSetup setup{.known = true};

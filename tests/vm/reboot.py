@@ -100,7 +100,10 @@ def admitted(name):
 
 
 def add_service(name, settings):
-    write(f"/etc/systemd/system/{name}.service", f"[Service]\n{settings}\n[Install]\nWantedBy=multi-user.target\n")
+    write(
+        f"/etc/systemd/system/{name}.service",
+        f"[Service]\n{settings}\n[Install]\nWantedBy=multi-user.target\n",
+    )
     sh(f"systemctl enable --now {name}")
 
 
@@ -122,7 +125,10 @@ def ban(address):
 
 
 def look_and_undo():
-    say("failed units", sh("systemctl --failed --plain --no-legend | grep -E 'tables|filter|ufw|fire|fail2' || :"))
+    say(
+        "failed units",
+        sh("systemctl --failed --plain --no-legend | grep -E 'tables|filter|ufw|fire|fail2' || :"),
+    )
     admitted("rebooted")
     if succeeds("systemctl is-enabled fail2ban"):
         ban(ADDRESSES["peer"])

@@ -19,6 +19,11 @@ def run_guest(scenario: str, *options: str) -> dict[str, Any]:
     if not shutil.which("qemu-system-x86_64"):
         pytest.skip("QEMU is not installed")
     command = [REPOSITORY / "scripts/vm-run", "-t", "1500", "-s", unpacked(), *options]
+    # QEMU 7.2 can crash when two emulated processors share this much work.
+    command += ["-q", "-smp 1"]
+    # Looking for devices takes half of the boot, and only a network manager needs it.
+    unneeded = ["modprobe@drm", "systemd-logind"] + ["systemd-udev-trigger"] * (scenario != "settings")
+    command += ["-a", " ".join(f"systemd.mask={name}.service" for name in unneeded)]
     command += ["/usr/bin/python3", Path(__file__).with_name("reboot.py"), built_binary(), scenario]
     done = subprocess.run(command, capture_output=True, text=True, cwd=REPOSITORY)
     print(done.stdout)

@@ -71,7 +71,9 @@ Strings what_may_not_last(const Evidence& evidence, const Plans& applied) {
     for (const auto& why : plan.gaps)
       said.add(plan.repair ? why : sformat("the fix for {} is not permanent: {}", plan.id, why), plan.host);
   }
-  return mapped(said, [&](const auto& it) { return sformat("On {}, {}.", fold_names(evidence, sorted_unique(it.second)), it.first); });
+  return mapped(said, [&](const auto& it) {
+    return sformat("On {}, {}.", fold_names(evidence, sorted_unique(it.second)), it.first);
+  });
 }
 
 Result<int> write_script(const Options& options, const Evidence& evidence, report::FixReport fix) {
@@ -107,9 +109,11 @@ Result<int> apply_and_prove(const Options& options, const Evidence& evidence, co
     fix.conclusion = {"Nothing was changed."};
   } else if (!agrees(options, sformat("Make these changes as root on {}, with a journal in {}?",
                                       fold_names(evidence, hosts_of(due)), apply::kJournalFolder))) {
-    const bool may_follow_trial = any_of(due, [](const Plan& it) { return it.id == remedy::fabric::kFabricCause; });
-    fix.conclusion = {may_follow_trial ? "These changes were not made. If links were readied first, --undo puts them back."
-                                       : "Nothing was changed."};
+    const bool may_follow_trial =
+        any_of(due, [](const Plan& it) { return it.id == remedy::fabric::kFabricCause; });
+    fix.conclusion = {may_follow_trial
+                          ? "These changes were not made. If links were readied first, --undo puts them back."
+                          : "Nothing was changed."};
     return conclude(options, evidence, fix, kExitBroken);
   }
   fix.outcomes = apply::apply_plans(evidence.hosts, due, investigation->timeout, options.rollback_seconds);
@@ -124,7 +128,9 @@ Result<int> apply_and_prove(const Options& options, const Evidence& evidence, co
   if (failed && applied.empty()) return conclude(options, evidence, fix, kExitBroken);
   // Outcomes name only the cause, and its cure is not permanent if one of its plans failed.
   for (Plan& plan : applied) {
-    if (any_of(fix.outcomes, [&](const FixOutcome& it) { return it.id == plan.id && it.state == FixOutcome::State::failed; }))
+    if (any_of(fix.outcomes, [&](const FixOutcome& it) {
+          return it.id == plan.id && it.state == FixOutcome::State::failed;
+        }))
       plan.gaps.emplace_back("a part of it failed");
   }
   const Proof proof = prove(applied)

@@ -111,7 +111,8 @@ class FabricPlanner {
     const Result<void> planned = failed != nullptr
                                      ? failure("on {}, {}", evidence.hosts[failed->host].name, failed->detail)
                                      : hear_and_plan(kLinkPatience);
-    if (planned) append(fix_.plans, fabric::plans_after_trial(evidence, fix_.setups, choice_.ports, fix_.layout));
+    if (planned)
+      append(fix_.plans, fabric::plans_after_trial(evidence, fix_.setups, choice_.ports, fix_.layout));
     return planned.map_error([](const std::string& why) {
       return why + "\n--undo in place of --apply puts the links back as they were.";
     });

@@ -49,7 +49,8 @@ struct Survey {
 };
 
 // Each round reads the files that those of the round before include.
-Result<HostSetups> read_with_includes(const Options& options, const Evidence& evidence, SetupRequest request) {
+Result<HostSetups> read_with_includes(const Options& options, const Evidence& evidence,
+                                      SetupRequest request) {
   // nft allows includes 16 deep, and a pattern takes one round to list and one to read.
   constexpr int kMostRounds = 32;
   auto setups = read_setups(options, evidence, request);
@@ -72,11 +73,13 @@ Result<Survey> survey(const Options& options, const diagnose::Selection& selecti
   found.setups.resize(found.evidence.hosts.size());
   found.diagnosis = diagnose::judge(found.evidence, selection);
   const bool has_work = for_plans && !remedy::worth_fixing(found.diagnosis, options.fix_ids).empty();
-  const bool repairs = for_plans && selection.includes("port.blocked") && may_need_repair(options, found.evidence);
+  const bool repairs =
+      for_plans && selection.includes("port.blocked") && may_need_repair(options, found.evidence);
   if (has_work || repairs || (selection.includes("pcie.acs") && remedy::hides_acs(found.evidence))) {
     SetupRequest request = remedy::setup_request(found.evidence, found.diagnosis);
     if (repairs) remedy::want_for_repairs(request);
-    auto setups = for_plans ? read_with_includes(options, found.evidence, request) : read_setups(options, found.evidence, request);
+    auto setups = for_plans ? read_with_includes(options, found.evidence, request)
+                            : read_setups(options, found.evidence, request);
     if (!setups) return tl::unexpected(setups.error());
     found.setups = std::move(*setups);
     if (repairs) found.repairs = remedy::plan_repairs(found.setups);
@@ -128,7 +131,8 @@ Proof proof_from(const Diagnosis& before, const Survey& now, const Plans& change
       if (proof.exit_status == kExitOk) proof.exit_status = kExitUnknown;
     } else {
       proof.lines.push_back(sformat("{} is cured on {}: the check that failed now passes.{}", id,
-                                    fold_names(now.evidence, sorted_unique(group.second)), permanence_of(applied, id)));
+                                    fold_names(now.evidence, sorted_unique(group.second)),
+                                    permanence_of(applied, id)));
     }
   }
   for (const Finding& finding : problems) {

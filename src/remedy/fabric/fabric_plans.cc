@@ -164,7 +164,8 @@ Plans trial_plans(const Evidence& evidence, const HostSetups& setups, const Port
   return plans;
 }
 
-Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, const Ports& tried, const Layout& layout) {
+Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, const Ports& tried,
+                        const Layout& layout) {
   Plans plans;
   for (int id = 0; id < static_cast<int>(tried.size()); ++id) {
     const Port& port = tried[id];
@@ -176,7 +177,8 @@ Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, cons
               .id = kFabricCause,
               .title = sformat("Put {} back as it was, since it has no peer", port.name),
               .network = true};
-    for (const Change& change : trial_changes({*evidence.hosts[port.host].facts, setups[port.host]}, port, id))
+    for (const Change& change :
+         trial_changes({*evidence.hosts[port.host].facts, setups[port.host]}, port, id))
       plan.changes.insert(plan.changes.begin(), CommandChange{std::get<CommandChange>(change).undo});
     if (!plan.changes.empty()) plans.push_back(std::move(plan));
   }

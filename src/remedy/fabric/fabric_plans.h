@@ -18,7 +18,8 @@ SetupRequest setup_request(const Evidence& evidence);
 Plans trial_plans(const Evidence& evidence, const HostSetups& setups, const Ports& ports);
 
 // Takes the trial back from the ports that the layout leaves out.
-Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, const Ports& tried, const Layout& layout);
+Plans plans_after_trial(const Evidence& evidence, const HostSetups& setups, const Ports& tried,
+                        const Layout& layout);
 
 // One for each host that has something to change.
 Result<Plans> fabric_plans(const Evidence& evidence, const HostSetups& setups, const Wishes& wishes,

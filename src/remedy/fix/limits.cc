@@ -35,17 +35,18 @@ Plan limit_plan(const Situation& given, HostId host) {
     return {.host = host, .title = plan.title, .manual = plan.manual};
   if (memlock)
     plan.risks.emplace_back("Locked memory cannot be swapped out, so a runaway job can starve the host.");
-  plan.manual.push_back(
-      {sformat("The file holds for new logins. If another service than Slurm, or a container, starts the job, set "
-               "{} in its systemd unit, or docker's --ulimit {}",
-               memlock ? "LimitMEMLOCK=infinity" : sformat("LimitNOFILE={}", kAmpleFiles),
-               memlock ? "memlock=-1" : sformat("nofile={}", kAmpleFiles))});
+  plan.manual.push_back({sformat(
+      "The file holds for new logins. If another service than Slurm, or a container, starts the job, set "
+      "{} in its systemd unit, or docker's --ulimit {}",
+      memlock ? "LimitMEMLOCK=infinity" : sformat("LimitNOFILE={}", kAmpleFiles),
+      memlock ? "memlock=-1" : sformat("nofile={}", kAmpleFiles))});
   return plan;
 }
 
 Strings slurmd_limits_query() {
   return shell_test(R"sh(p=$(systemctl show -p MainPID --value "$1") && [ "$p" != 0 ] && )sh"
-                    R"sh(prlimit --pid "$p" --raw --output RESOURCE,SOFT,HARD)sh", {kSlurmdUnit});
+                    R"sh(prlimit --pid "$p" --raw --output RESOURCE,SOFT,HARD)sh",
+                    {kSlurmdUnit});
 }
 
 bool is_ample(const std::string& setting, bool memlock) {
@@ -76,17 +77,19 @@ std::optional<Plan> slurmd_plan(const Situation& given, HostId host) {
   plan.changes.emplace_back(CommandChange{.run = reload, .undo = reload, .undo_last = true});
   // The running daemon gets the limit too, so that it need not be restarted.
   const auto set_limit = [&](const std::string& value) {
-    return shell_test(R"sh(p=$(systemctl show -p MainPID --value "$1") && { [ "$p" = 0 ] || prlimit --pid "$p" "$2"; })sh",
-                      {kSlurmdUnit, sformat("--{}={}", resource, value)});
+    return shell_test(
+        R"sh(p=$(systemctl show -p MainPID --value "$1") && { [ "$p" = 0 ] || prlimit --pid "$p" "$2"; })sh",
+        {kSlurmdUnit, sformat("--{}={}", resource, value)});
   };
   for (const auto& line : split(answer_to(setup, slurmd_limits_query()), '\n')) {
     const Strings words = tokens(line);
     if (words.size() == 3 && words[0] == upper_case(resource))
       plan.changes.emplace_back(CommandChange{set_limit(limit), set_limit(words[1] + ":" + words[2])});
   }
-  plan.manual.push_back({sformat("Slurm also copies the soft limit of the shell that submits a job. Raise it there "
-                                 "too, or set PropagateResourceLimitsExcept={} in slurm.conf",
-                                 upper_case(resource))});
+  plan.manual.push_back(
+      {sformat("Slurm also copies the soft limit of the shell that submits a job. Raise it there "
+               "too, or set PropagateResourceLimitsExcept={} in slurm.conf",
+               upper_case(resource))});
   return plan;
 }
 

@@ -11,7 +11,8 @@ void mind_blacklists(Plan& plan, const HostSetup& setup, const std::string& modu
   for (const auto& path : files_under(setup, kModprobeFolder, ".conf")) {
     for (const auto& line : file_lines(content_of(setup, path))) {
       const Strings words = tokens(line);
-      if (words.size() > 1 && words[0] == "blacklist" && in_kernel_spelling(words[1]) == in_kernel_spelling(module))
+      if (words.size() > 1 && words[0] == "blacklist" &&
+          in_kernel_spelling(words[1]) == in_kernel_spelling(module))
         add_gap(plan, sformat("{} blacklists {}, so it is not loaded at boot", path, module));
     }
   }

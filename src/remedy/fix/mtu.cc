@@ -24,7 +24,8 @@ Plans plan_mtu(const Situation& given) {
                 .title = sformat("Set the MTU of {} to {}", interface->name, mtu),
                 .changes = {netconfig::set_mtu(*interface, mtu)},
                 .network = true};
-      if (const auto kept = netconfig::keep_mtu(given.facts(host), setup, interface->name, mtu, plan); !kept) {
+      if (const auto kept = netconfig::keep_mtu(given.facts(host), setup, interface->name, mtu, plan);
+          !kept) {
         add_gap(plan, sformat("no file sets the MTU of {} at boot", interface->name));
         plan.manual.push_back({"This lasts only until reboot: " + kept.error()});
       }

@@ -20,7 +20,9 @@ void offer_fix(const Evidence& evidence, Finding& finding) {
   words.push_back(finding.id);
   auto& remedies = finding.remedies;
   if (prospect == Prospect::unknown) {
-    remedies.push_back({"To see it", "Read how the hosts are set up, and show the steps that fit", {{Step::Kind::run, {}, words}}});
+    remedies.push_back({"To see it",
+                        "Read how the hosts are set up, and show the steps that fit",
+                        {{Step::Kind::run, {}, words}}});
     return;
   }
   auto lasting =

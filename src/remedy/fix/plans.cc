@@ -104,7 +104,8 @@ Plans plans_for(const Situation& given) {
 
 Prospect prospect_of(const Evidence& evidence, const Finding& finding) {
   // Ports in one subnet may carry the login or a route, and those are never changed.
-  if (fabric::cures(finding)) return finding.id == fabric::kFabricCause ? Prospect::changes : Prospect::unknown;
+  if (fabric::cures(finding))
+    return finding.id == fabric::kFabricCause ? Prospect::changes : Prospect::unknown;
   const Planner* planner = planner_for(evidence, finding);
   if (planner == nullptr) return Prospect::none;
   return planner->prospect({evidence, HostSetups(evidence.hosts.size()), finding});
@@ -129,7 +130,9 @@ SetupRequest setup_request(const Evidence& evidence, const Diagnosis& diagnosis)
 
 SetupRequest leftovers_request() { return {.queries = {firewall::leftovers_query()}}; }
 
-bool may_hold_leftovers(const HostSetup& setup) { return setup.answers.contains(shell_join(firewall::leftovers_query())); }
+bool may_hold_leftovers(const HostSetup& setup) {
+  return setup.answers.contains(shell_join(firewall::leftovers_query()));
+}
 
 void want_for_repairs(SetupRequest& request) { firewall::want_for_leftovers(request); }
 
@@ -144,7 +147,9 @@ Plans plan_repairs(HostSetups& setups) {
 }
 
 bool follow_includes(const HostSetups& setups, SetupRequest& request) {
-  const auto size = [&] { return request.files.size() + request.queries.size() + request.root_queries.size(); };
+  const auto size = [&] {
+    return request.files.size() + request.queries.size() + request.root_queries.size();
+  };
   const size_t before = size();
   for (const HostSetup& setup : setups) firewall::want_included(setup, request);
   return size() > before;

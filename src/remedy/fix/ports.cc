@@ -39,7 +39,8 @@ struct JobTraffic {
       const int store = job.master_port.value_or(exported ? exported->first : kDefaultMasterPort);
       ports.push_back(facts.ephemeral_ports);
       add_once(fixed_ports, {store, store});
-      if (const auto& id = prediction.nccl.comm_id; id && id->port > 0) add_once(fixed_ports, {id->port, id->port});
+      if (const auto& id = prediction.nccl.comm_id; id && id->port > 0)
+        add_once(fixed_ports, {id->port, id->port});
 
       std::vector<InterfaceAddress> ends = prediction.nccl.sockets;
       if (prediction.nccl.bootstrap) ends.push_back(*prediction.nccl.bootstrap);
@@ -77,7 +78,9 @@ struct JobTraffic {
 
 bool is_empty(const Plan& plan) { return plan.changes.empty() && plan.manual.empty(); }
 
-bool kernel_refuses(const Finding& finding) { return datum_of<std::string>(finding, "refused_by") == "kernel"; }
+bool kernel_refuses(const Finding& finding) {
+  return datum_of<std::string>(finding, "refused_by") == "kernel";
+}
 
 Plans firewall_plans(const Situation& given) {
   if (kernel_refuses(given.finding)) {
@@ -112,11 +115,12 @@ Plans firewall_plans(const Situation& given) {
   return mapped(given.reached(given.finding.hosts), [&](HostId host) {
     const auto opening = traffic.opening(given, host, true, true);
     const Strings peers = mapped(opening.peers, [](const auto& it) { return it.text(); });
-    Plan plan{.host = host,
-              .title = "Open the filter outside the host",
-              .manual = {{sformat("No rule on the host was found to stop the job. In its security group, or on "
-                                  "the switch, allow TCP {} to and from {}",
-                                  listed(traffic.ports), listed(peers, peers.size()))}}};
+    Plan plan{
+        .host = host,
+        .title = "Open the filter outside the host",
+        .manual = {{sformat("No rule on the host was found to stop the job. In its security group, or on "
+                            "the switch, allow TCP {} to and from {}",
+                            listed(traffic.ports), listed(peers, peers.size()))}}};
     append(plan.manual, firewall::doubtful_rules(given, host, opening));
     return plan;
   });
@@ -136,11 +140,13 @@ Plan range_plan(const Situation& given, HostId host, const std::string& assignme
       {"sysctl", "-w", assignment},
       {"sysctl", "-w", sformat("{}={} {}", kRangeKey, usual.first, usual.last)},
       shell_test(R"sh([ "$(tr '\t' ' ' </proc/sys/net/ipv4/ip_local_port_range)" = "$1" ])sh", {range})});
-  Strings later = filtered(files_under(setup, kSysctlFolder, ".conf"), [](const auto& it) { return it > kRangeFile; });
+  Strings later =
+      filtered(files_under(setup, kSysctlFolder, ".conf"), [](const auto& it) { return it > kRangeFile; });
   // `sysctl --system` reads this one last.
   later.emplace_back(kSysctlFile);
   for (const auto& path : later) {
-    if (any_of(file_lines(content_of(setup, path)), [](const auto& it) { return trim(it).starts_with(kRangeKey); }))
+    if (any_of(file_lines(content_of(setup, path)),
+               [](const auto& it) { return trim(it).starts_with(kRangeKey); }))
       add_gap(plan, sformat("{} sets the range too, and may win until that line is removed", path));
   }
   depend_on(plan, setup, kSysctlUnit, kRangeFile);

@@ -30,9 +30,9 @@ exit 0
 )sh";
 
 Strings units_query() {
-  return shell_test(kShowUnits, {kNftablesUnit, kNetfilterPersistentUnit, kIptablesUnit, kIp6tablesUnit, kUfwUnit,
-                                 kFirewalldUnit, kSysctlUnit, kModulesUnit, kNetworkdUnit, kNetworkManagerUnit,
-                                 kIfupdownUnit, kSlurmdUnit});
+  return shell_test(kShowUnits, {kNftablesUnit, kNetfilterPersistentUnit, kIptablesUnit, kIp6tablesUnit,
+                                 kUfwUnit, kFirewalldUnit, kSysctlUnit, kModulesUnit, kNetworkdUnit,
+                                 kNetworkManagerUnit, kIfupdownUnit, kSlurmdUnit});
 }
 
 bool starts_at_boot(const HostSetup& setup, const Unit& unit) {

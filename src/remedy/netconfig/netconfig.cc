@@ -56,7 +56,8 @@ void depend_on_manager(const Site& site, const Backend& owner, const std::string
   const char* unit = kNetworkdUnit;
   if (by_nm) unit = kNetworkManagerUnit;
   if (owner.manager == Manager::ifupdown) unit = kIfupdownUnit;
-  if (const auto why = why_not_loaded(unit_named(site.setup, unit), "the settings of " + interface)) draft.doubt(*why);
+  if (const auto why = why_not_loaded(unit_named(site.setup, unit), "the settings of " + interface))
+    draft.doubt(*why);
 }
 
 Result<void> configure_link(const Site& site, const Link& link, const Backend* owner, Draft& draft) {
@@ -68,7 +69,9 @@ Result<void> configure_link(const Site& site, const Link& link, const Backend* o
   if (owner == nullptr && !site.setup.known) {
     draft.warn("The host's network manager is not known, so no file is shown.");
   } else if (owner == nullptr) {
-    draft.doubt("no network manager is in use here, so the addresses last until the next boot; --backend writes a file for one");
+    draft.doubt(
+        "no network manager is in use here, so the addresses last until the next boot; --backend writes a "
+        "file for one");
   } else if (!*started && !owner->serves(site, link.name)) {
     draft.doubt(sformat("{} does not manage {} now, and the file takes effect at boot only once it does",
                         owner->name, link.name));
@@ -135,8 +138,9 @@ Result<void> keep_mtu(const HostFacts& facts, const HostSetup& setup, const std:
     return failure("no network manager is in use. Set MTU {} where {} gets its address", mtu, interface);
   Draft draft(site);
   return (*owner)->keep_mtu(site, interface, mtu, draft).map([&] {
- depend_on_manager(site, **owner, interface, draft);
- draft.add_to(plan); });
+    depend_on_manager(site, **owner, interface, draft);
+    draft.add_to(plan);
+  });
 }
 
 }  // namespace allclear::remedy::netconfig

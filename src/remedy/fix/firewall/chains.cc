@@ -43,7 +43,8 @@ class ChainOpener {
     std::vector<Change> commands;
     for (const Position& position : obstacle_.trace.openings) {
       const Position place{position.chain, start_of_run(position, {Action::none, Action::accept})};
-      for (const bool v6 : families()) commands.emplace_back(is_nft() ? nft_command(place, v6) : iptables_command(place, v6));
+      for (const bool v6 : families())
+        commands.emplace_back(is_nft() ? nft_command(place, v6) : iptables_command(place, v6));
     }
     const auto stored = store();
     part_.summary = sformat("With {}", is_nft() ? "nftables" : obstacle_.program);
@@ -52,15 +53,18 @@ class ChainOpener {
       part_.summary += "; to last, the rule must also go into " + *stored;
     } else {
       part_.lasting = {};
-      part_.summary += sformat(", until the firewall is next loaded. To last, it must go in where {} is made: {}",
-                               base_.path(), stored.error());
+      part_.summary +=
+          sformat(", until the firewall is next loaded. To last, it must go in where {} is made: {}",
+                  base_.path(), stored.error());
     }
     return part_;
   }
 
  private:
   bool is_nft() const { return obstacle_.program == "nft"; }
-  bool inbound() const { return base_.hook != "output" && base_.hook != "postrouting" && base_.hook != "egress"; }
+  bool inbound() const {
+    return base_.hook != "output" && base_.hook != "postrouting" && base_.hook != "egress";
+  }
 
   std::vector<bool> families() const {
     std::vector<bool> v6;
@@ -72,8 +76,9 @@ class ChainOpener {
   // Packets that are only passing through meet the other hooks too, so there the rule names this host.
   Strings own_addresses(bool v6) const {
     if (base_.hook == "input" || base_.hook == "output") return {};
-    return sorted_unique(mapped(filtered(opening_.own, [&](const InterfaceAddress& it) { return it.address().v6 == v6; }),
-                                [](const InterfaceAddress& it) { return it.address().masked(it.address().bits()).text(); }));
+    return sorted_unique(
+        mapped(filtered(opening_.own, [&](const InterfaceAddress& it) { return it.address().v6 == v6; }),
+               [](const InterfaceAddress& it) { return it.address().masked(it.address().bits()).text(); }));
   }
 
   std::string nft_match(bool v6) const {
@@ -91,18 +96,24 @@ class ChainOpener {
   CommandChange nft_command(const Position& place, bool v6) {
     const std::string chain = place.chain->path();
     const bool in_the_middle = place.index > 0 && place.index < place.chain->entries.size();
-    const std::string command = sformat("{} rule {} ", place.index == 0 || in_the_middle ? "insert" : "add", chain);
-    part_.typed.push_back({"nft", command + (in_the_middle ? sformat("index {} ", place.index) : "") + nft_match(v6)});
-    return {in_the_middle ? shell_test(kNftInsert, {chain, without_counts(place.chain->entries[place.index].text), nft_rule(v6)})
-                          : Strings{"nft", command + nft_rule(v6)},
+    const std::string command =
+        sformat("{} rule {} ", place.index == 0 || in_the_middle ? "insert" : "add", chain);
+    part_.typed.push_back(
+        {"nft", command + (in_the_middle ? sformat("index {} ", place.index) : "") + nft_match(v6)});
+    return {in_the_middle
+                ? shell_test(kNftInsert,
+                             {chain, without_counts(place.chain->entries[place.index].text), nft_rule(v6)})
+                : Strings{"nft", command + nft_rule(v6)},
             nft_removal(chain, nft_tag(v6)),
             shell_test(R"(nft "list chain $1" | grep -qF "$2")", {chain, nft_tag(v6)})};
   }
 
   Strings iptables_match(const std::string& peers, bool v6) const {
     Strings words{inbound() ? "-s" : "-d", peers};
-    if (const Strings own = own_addresses(v6); !own.empty()) append(words, {inbound() ? "-d" : "-s", join(own, ",")});
-    append(words, {"-p", "tcp", "-m", "multiport", "--dports", join(opening_.port_texts(":"), ","), "-j", "ACCEPT"});
+    if (const Strings own = own_addresses(v6); !own.empty())
+      append(words, {inbound() ? "-d" : "-s", join(own, ",")});
+    append(words,
+           {"-p", "tcp", "-m", "multiport", "--dports", join(opening_.port_texts(":"), ","), "-j", "ACCEPT"});
     return words;
   }
 
@@ -132,7 +143,8 @@ class ChainOpener {
     CommandChange change{with(action, rule), with({"-D", chain.name}, rule), with({"-C", chain.name}, rule)};
     if (in_the_middle) {
       action.push_back(std::to_string(place.index + 1));
-      change.run = shell_test(kIptablesInsert, {obstacle_.program, chain.table, chain.name, chain.entries[place.index].text});
+      change.run = shell_test(kIptablesInsert,
+                              {obstacle_.program, chain.table, chain.name, chain.entries[place.index].text});
       append(change.run, rule);
     }
     part_.typed.push_back(with(action, iptables_match(peers, v6)));
@@ -173,7 +185,8 @@ class ChainOpener {
     const auto spots = mapped(found.openings, [](const Position& position) {
       // Ahead of any rule that logs what is about to be dropped.
       const size_t index = start_of_run(position, {Action::none});
-      return index < position.chain->entries.size() ? position.chain->entries[index].ahead : position.chain->end;
+      return index < position.chain->entries.size() ? position.chain->entries[index].ahead
+                                                    : position.chain->end;
     });
     if (any_of(spots, [](const Spot& it) { return it.path.empty(); })) return std::nullopt;
     return spots;
@@ -184,8 +197,11 @@ class ChainOpener {
     std::sort(spots.begin(), spots.end(), [](const Spot& a, const Spot& b) { return a.offset > b.offset; });
     std::map<std::string, std::string> texts;
     for (const Spot& spot : spots) {
-      std::string& text = texts.try_emplace(spot.path, content_of(setup_, spot.path).value_or("")).first->second;
-      text.insert(spot.offset, join(mapped(stored_rules(), [&](const auto& it) { return spot.before + it + spot.after; }), ""));
+      std::string& text =
+          texts.try_emplace(spot.path, content_of(setup_, spot.path).value_or("")).first->second;
+      text.insert(
+          spot.offset,
+          join(mapped(stored_rules(), [&](const auto& it) { return spot.before + it + spot.after; }), ""));
     }
     for (const auto& [path, text] : texts) {
       if (!write_into(part_.lasting, setup_, path, text)) return failure("{} cannot be replaced", path);
@@ -201,9 +217,11 @@ class ChainOpener {
     for (const Chain* chain : {&base_, running.first_stop.chain}) {
       if (!manager_of(*chain).empty()) return failure("{} makes {}", manager_of(*chain), chain->name);
     }
-    if (running.passes_unread_list) return failure("a ban list follows the rule that drops; see that no peer is on it");
+    if (running.passes_unread_list)
+      return failure("a ban list follows the rule that drops; see that no peer is on it");
     // nft joins its arguments and parses them again, so only plain names may reach it.
-    if (!all_of(running.openings, [](const Position& it) { return is_word(it.chain->table + it.chain->name, "_-."); }))
+    if (!all_of(running.openings,
+                [](const Position& it) { return is_word(it.chain->table + it.chain->name, "_-."); }))
       return failure("its name would need quoting");
     if (obstacle_.program.ends_with("-legacy")) return failure("no file is known for legacy tables");
 
@@ -218,7 +236,9 @@ class ChainOpener {
     std::vector<Spot> spots;
     for (const Loader& owner : owners) {
       for (const Spot& spot : spots_in(owner).value_or(std::vector<Spot>())) {
-        if (!any_of(spots, [&](const Spot& it) { return it.path == spot.path && it.offset == spot.offset && it.before == spot.before; }))
+        if (!any_of(spots, [&](const Spot& it) {
+              return it.path == spot.path && it.offset == spot.offset && it.before == spot.before;
+            }))
           spots.push_back(spot);
       }
     }

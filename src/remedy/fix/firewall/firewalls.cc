@@ -13,7 +13,8 @@ Strings firewalld_state_query() { return {"firewall-cmd", "--state"}; }
 Strings save_query(const std::string& program) { return {program + "-save"}; }
 
 bool is_ufw_on(const HostSetup& setup) {
-  return contains(setup.programs, "ufw") && contains(file_lines(content_of(setup, kUfwSwitch)), "ENABLED=yes");
+  return contains(setup.programs, "ufw") &&
+         contains(file_lines(content_of(setup, kUfwSwitch)), "ENABLED=yes");
 }
 
 bool was_read(const HostSetup& setup) {
@@ -56,7 +57,8 @@ class Running {
   std::optional<Obstacle> as_nftables(const Obstacle& obstacle, const std::vector<Flow>& flows) const {
     const Ruleset& ruleset = rulesets_.at("nft");
     const Chain* chain = contains(on_nftables_, obstacle.program) ? ruleset.find(*obstacle.base) : nullptr;
-    return chain != nullptr ? std::optional(Obstacle{"nft", chain, trace(ruleset, *chain, flows)}) : std::nullopt;
+    return chain != nullptr ? std::optional(Obstacle{"nft", chain, trace(ruleset, *chain, flows)})
+                            : std::nullopt;
   }
 
   bool has_chain(const Obstacle& beside, std::string_view name) const {
@@ -86,11 +88,13 @@ class Opener {
   const std::vector<Ban>& bans() const { return bans_; }
 
   std::vector<Part> parts_in_the_way() {
-    auto obstacles = filtered(running_.trace_all(opening_.flows()), [](const Obstacle& it) { return it.trace.certain; });
+    auto obstacles =
+        filtered(running_.trace_all(opening_.flows()), [](const Obstacle& it) { return it.trace.certain; });
     std::vector<Part> parts;
     const auto ufw = take(obstacles, [&](const Obstacle& it) { return is_of_ufw(it); });
     if (!ufw.empty()) parts.push_back(ufw_part(setup_, narrowed_to(ufw), any_of(ufw, stops_in_user_rules)));
-    if (ufw.empty() && is_ufw_on(setup_) && !was_read(setup_)) parts.push_back(ufw_part(setup_, opening_, false));
+    if (ufw.empty() && is_ufw_on(setup_) && !was_read(setup_))
+      parts.push_back(ufw_part(setup_, opening_, false));
     const auto firewalld = take(obstacles, [&](const Obstacle& it) { return is_of_firewalld(it); });
     if (!firewalld.empty()) parts.push_back(through_firewalld(firewalld));
     for (const Obstacle& obstacle : obstacles) {
@@ -119,9 +123,11 @@ class Opener {
   // With the chains' usual names.
   std::vector<Part> all_four() const {
     std::vector<Part> parts;
-    for (const auto& [program, family] : {std::pair{"nft", "inet"}, {"iptables", "ip"}, {"ip6tables", "ip6"}}) {
+    for (const auto& [program, family] :
+         {std::pair{"nft", "inet"}, {"iptables", "ip"}, {"ip6tables", "ip6"}}) {
       const bool is_nft = std::string_view(program) == "nft";
-      Part part{is_nft ? "With nftables. The table and chain must be those that drop: an accept in another overrides nothing"
+      Part part{is_nft ? "With nftables. The table and chain must be those that drop: an accept in another "
+                         "overrides nothing"
                        : sformat("With {}", program)};
       part.summary += ". To last, the rule must also go into the file that loads the chain, below any bans";
       for (const bool inbound : opening_.directions()) {
@@ -142,7 +148,9 @@ class Opener {
     return taken;
   }
 
-  static bool stops_in_user_rules(const Obstacle& obstacle) { return has(obstacle.trace.first_stop.chain->name, "-user-"); }
+  static bool stops_in_user_rules(const Obstacle& obstacle) {
+    return has(obstacle.trace.first_stop.chain->name, "-user-");
+  }
 
   // ufw's own commands reach no rule of before.rules, and none that another program put beside its chains.
   bool is_of_ufw(const Obstacle& obstacle) const {
@@ -150,7 +158,8 @@ class Opener {
     if (!is_ufw_on(setup_) || obstacle.base->table != "filter" ||
         !(running_.has_chain(obstacle, "ufw-user-input") || running_.has_chain(obstacle, "ufw6-user-input")))
       return false;
-    return stop.index == stop.chain->entries.size() || (stop.chain->name.starts_with("ufw") && !has(stop.chain->name, "before"));
+    return stop.index == stop.chain->entries.size() ||
+           (stop.chain->name.starts_with("ufw") && !has(stop.chain->name, "before"));
   }
 
   bool is_of_firewalld(const Obstacle& obstacle) const {
@@ -172,9 +181,12 @@ class Opener {
   Part through_chain(const Obstacle& obstacle) const {
     Part part = chain_part(setup_, opening_, obstacle);
     const auto other = running_.as_nftables(obstacle, opening_.flows());
-    if (!other || other->trace.openings.empty() || (!part.lasting.changes.empty() && part.lasting.gaps.empty())) return part;
+    if (!other || other->trace.openings.empty() ||
+        (!part.lasting.changes.empty() && part.lasting.gaps.empty()))
+      return part;
     Part by_nft = chain_part(setup_, opening_, *other);
-    const bool is_better = !by_nft.lasting.changes.empty() && (part.lasting.changes.empty() || by_nft.lasting.gaps.empty());
+    const bool is_better =
+        !by_nft.lasting.changes.empty() && (part.lasting.changes.empty() || by_nft.lasting.gaps.empty());
     return is_better ? by_nft : part;
   }
 
@@ -186,7 +198,8 @@ class Opener {
 
 ManualStep step_for(const Situation& given, HostId host, const Ban& ban) {
   const std::string summary = sformat(
-      "{} is banned by `{}` in {}, and fix lifts no ban. If the job needs that host, find out why, and lift it",
+      "{} is banned by `{}` in {}, and fix lifts no ban. If the job needs that host, find out why, and lift "
+      "it",
       ban.peer.text(), ban.rule, ban.chain);
   if (!has(ban.chain, "f2b-")) return {summary};
   return by_root(given, host, summary, {{"fail2ban-client", "unban", ban.peer.text()}});
@@ -214,10 +227,13 @@ std::vector<Flow> Opening::flows() const {
   std::vector<Flow> all;
   for (const IpAddress& peer : peers) {
     auto ends = filtered(own, [&](const InterfaceAddress& it) { return it.subnet.covers(peer); });
-    if (ends.empty()) ends = filtered(own, [&](const InterfaceAddress& it) { return it.address().v6 == peer.v6; });
+    if (ends.empty())
+      ends = filtered(own, [&](const InterfaceAddress& it) { return it.address().v6 == peer.v6; });
     for (const bool way : directions()) {
-      if (ends.empty()) all.push_back({.inbound = way, .peer = peer, .ports = ports, .fixed_ports = fixed_ports});
-      for (const InterfaceAddress& end : ends) all.push_back({way, peer, end.address(), end.device(), ports, fixed_ports});
+      if (ends.empty())
+        all.push_back({.inbound = way, .peer = peer, .ports = ports, .fixed_ports = fixed_ports});
+      for (const InterfaceAddress& end : ends)
+        all.push_back({way, peer, end.address(), end.device(), ports, fixed_ports});
     }
   }
   return all;
@@ -270,10 +286,11 @@ std::vector<ManualStep> doubtful_rules(const Situation& given, HostId host, cons
     if (obstacle.trace.openings.empty()) continue;
     const Position& stop = obstacle.trace.first_stop;
     if (stop.index == stop.chain->entries.size()) continue;
-    steps.push_back(by_root(given, host,
-                            sformat("If that is open, see whether `{}` in {} matches the job's packets. This lets them past it",
-                                    stop.chain->entries[stop.index].text, stop.chain->path()),
-                            chain_part(setup, opening, obstacle).typed));
+    steps.push_back(by_root(
+        given, host,
+        sformat("If that is open, see whether `{}` in {} matches the job's packets. This lets them past it",
+                stop.chain->entries[stop.index].text, stop.chain->path()),
+        chain_part(setup, opening, obstacle).typed));
   }
   return steps;
 }

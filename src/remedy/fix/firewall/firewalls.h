@@ -8,7 +8,7 @@ namespace allclear::remedy::firewall {
 
 struct Opening {
   std::vector<IpAddress> peers;
-  PortRanges ports;  // TCP; sorted, and apart
+  PortRanges ports;        // TCP; sorted, and apart
   PortRanges fixed_ports;  // those among them that the job cannot do without
   bool inbound = false;
   bool outbound = false;

@@ -12,22 +12,25 @@ Strings rich_rules(const Opening& opening, bool inbound, bool first) {
   for (const IpAddress& peer : opening.peers) {
     for (const auto& range : opening.port_texts("-")) {
       rules.push_back(sformat(R"(rule {}family="{}" {} address="{}" port port="{}" protocol="tcp" accept)",
-                              first ? sformat(R"(priority="{}" )", -kPolicyPriority) : "", peer.v6 ? "ipv6" : "ipv4",
-                              inbound ? "source" : "destination", peer.text(), range));
+                              first ? sformat(R"(priority="{}" )", -kPolicyPriority) : "",
+                              peer.v6 ? "ipv6" : "ipv4", inbound ? "source" : "destination", peer.text(),
+                              range));
     }
   }
   return rules;
 }
 
 std::string policy_text(const Opening& opening, bool inbound, bool first) {
-  Strings lines{R"(<?xml version="1.0" encoding="utf-8"?>)",
-                sformat(R"(<policy target="CONTINUE" priority="{}">)", first ? -kPolicyPriority : kPolicyPriority),
-                sformat(R"(  <ingress-zone name="{}"/>)", inbound ? "ANY" : "HOST"),
-                sformat(R"(  <egress-zone name="{}"/>)", inbound ? "HOST" : "ANY")};
+  Strings lines{
+      R"(<?xml version="1.0" encoding="utf-8"?>)",
+      sformat(R"(<policy target="CONTINUE" priority="{}">)", first ? -kPolicyPriority : kPolicyPriority),
+      sformat(R"(  <ingress-zone name="{}"/>)", inbound ? "ANY" : "HOST"),
+      sformat(R"(  <egress-zone name="{}"/>)", inbound ? "HOST" : "ANY")};
   for (const IpAddress& peer : opening.peers) {
     for (const auto& range : opening.port_texts("-")) {
-      lines.push_back(sformat(R"(  <rule family="{}"><{} address="{}"/><port port="{}" protocol="tcp"/><accept/></rule>)",
-                              peer.v6 ? "ipv6" : "ipv4", inbound ? "source" : "destination", peer.text(), range));
+      lines.push_back(
+          sformat(R"(  <rule family="{}"><{} address="{}"/><port port="{}" protocol="tcp"/><accept/></rule>)",
+                  peer.v6 ? "ipv6" : "ipv4", inbound ? "source" : "destination", peer.text(), range));
     }
   }
   lines.emplace_back("</policy>");
@@ -45,13 +48,15 @@ Strings firewall_cmd(const std::string& place, std::string_view verb, const Stri
 Strings places_to_open(const HostSetup& setup, const std::vector<Obstacle>& obstacles, bool inbound) {
   Strings places;
   for (const auto& line : file_lines(answer_to(setup, firewalld_zones_query()))) {
-    if (inbound && !line.empty() && line[0] != ' ') add_once(places, "--zone=" + line.substr(0, line.find(' ')));
+    if (inbound && !line.empty() && line[0] != ' ')
+      add_once(places, "--zone=" + line.substr(0, line.find(' ')));
   }
   constexpr std::string_view kMark = "_policy_";
   for (const Obstacle& obstacle : obstacles) {
     std::string name = obstacle.trace.first_stop.chain->name;
     if (!has(name, kMark) || inbound == (obstacle.base->hook == "output")) continue;
-    if (name.ends_with("_deny") || name.ends_with("_pre") || name.ends_with("_post")) name.resize(name.rfind('_'));
+    if (name.ends_with("_deny") || name.ends_with("_pre") || name.ends_with("_post"))
+      name.resize(name.rfind('_'));
     add_once(places, "--policy=" + name.substr(name.find(kMark) + kMark.size()));
   }
   return places;
@@ -73,8 +78,8 @@ Part ufw_part(const HostSetup& setup, const Opening& opening, bool first) {
       };
       const std::string anywhere = peer.v6 ? "::/0" : "0.0.0.0/0";
       // How ufw notes a rule in its own file.
-      const std::string noted = sformat("### tuple ### allow tcp {} {} any {} {}", list, inbound ? anywhere : to,
-                                        inbound ? from : anywhere, way);
+      const std::string noted = sformat("### tuple ### allow tcp {} {} any {} {}", list,
+                                        inbound ? anywhere : to, inbound ? from : anywhere, way);
       part.typed.push_back(after(first ? Strings{"ufw", "prepend"} : Strings{"ufw"}));
       part.lasting.changes.emplace_back(
           CommandChange{part.typed.back(),
@@ -96,7 +101,8 @@ Part firewalld_part(const HostSetup& setup, const Opening& opening, const std::v
   Part part{"With firewalld; add --zone if the job's interface is not in the default zone"};
   const bool first = any_of(obstacles, [](const Obstacle& it) {
     const std::string& name = it.trace.first_stop.chain->name;
-    return name.ends_with("_deny") || name.ends_with("_pre") || name.ends_with("_post") || has(name, "_policy_");
+    return name.ends_with("_deny") || name.ends_with("_pre") || name.ends_with("_post") ||
+           has(name, "_policy_");
   });
   for (const bool inbound : opening.directions()) {
     const Strings rules = rich_rules(opening, inbound, first);
@@ -114,10 +120,12 @@ Part firewalld_part(const HostSetup& setup, const Opening& opening, const std::v
     // A boot or a reload may have loaded the policy by the time that it is undone.
     part.lasting.changes.emplace_back(CommandChange{
         {"firewall-cmd", "--check-config"},
-        shell_test(R"(! firewall-cmd --info-policy="$1" || firewall-cmd --policy="$1" --remove-ingress-zone="$2")",
-                   {name, inbound ? "ANY" : "HOST"})});
+        shell_test(
+            R"(! firewall-cmd --info-policy="$1" || firewall-cmd --policy="$1" --remove-ingress-zone="$2")",
+            {name, inbound ? "ANY" : "HOST"})});
     for (const auto& place : places) {
-      part.lasting.changes.emplace_back(CommandChange{firewall_cmd(place, "add", rules), firewall_cmd(place, "remove", rules),
+      part.lasting.changes.emplace_back(CommandChange{firewall_cmd(place, "add", rules),
+                                                      firewall_cmd(place, "remove", rules),
                                                       firewall_cmd(place, "query", rules)});
     }
   }

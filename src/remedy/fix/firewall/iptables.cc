@@ -30,7 +30,8 @@ Strings arguments_of(std::string_view line) {
 std::string port_range(const std::string& text) {
   const Strings ends = split(text, ':');
   if (ends.size() != 2) return text;
-  return sformat("{}-{}", ends[0].empty() ? "0" : ends[0], ends[1].empty() ? std::to_string(kLastPort) : ends[1]);
+  return sformat("{}-{}", ends[0].empty() ? "0" : ends[0],
+                 ends[1].empty() ? std::to_string(kLastPort) : ends[1]);
 }
 
 Condition flags_condition(const std::string& mask, const std::string& bits) {
@@ -41,18 +42,28 @@ Condition flags_condition(const std::string& mask, const std::string& bits) {
 Condition unread_list(Field field) { return {.fields = {field}, .named_set = true}; }
 
 Condition condition_of(const std::string& option, const Strings& arguments) {
-  static const std::map<std::string, Field> kFields{
-      {"-s", Field::source},           {"--source", Field::source},
-      {"--src", Field::source},        {"--src-range", Field::source},
-      {"-d", Field::destination},      {"--destination", Field::destination},
-      {"--dst", Field::destination},   {"--dst-range", Field::destination},
-      {"-p", Field::protocol},         {"--protocol", Field::protocol},
-      {"-i", Field::interface_in},     {"--in-interface", Field::interface_in},
-      {"-o", Field::interface_out},    {"--out-interface", Field::interface_out},
-      {"--dport", Field::port},        {"--destination-port", Field::port},
-      {"--dports", Field::port},       {"--destination-ports", Field::port},
-      {"--state", Field::state},       {"--ctstate", Field::state},
-      {"--dst-type", Field::address_type}, {"--pkt-type", Field::address_type}};
+  static const std::map<std::string, Field> kFields{{"-s", Field::source},
+                                                    {"--source", Field::source},
+                                                    {"--src", Field::source},
+                                                    {"--src-range", Field::source},
+                                                    {"-d", Field::destination},
+                                                    {"--destination", Field::destination},
+                                                    {"--dst", Field::destination},
+                                                    {"--dst-range", Field::destination},
+                                                    {"-p", Field::protocol},
+                                                    {"--protocol", Field::protocol},
+                                                    {"-i", Field::interface_in},
+                                                    {"--in-interface", Field::interface_in},
+                                                    {"-o", Field::interface_out},
+                                                    {"--out-interface", Field::interface_out},
+                                                    {"--dport", Field::port},
+                                                    {"--destination-port", Field::port},
+                                                    {"--dports", Field::port},
+                                                    {"--destination-ports", Field::port},
+                                                    {"--state", Field::state},
+                                                    {"--ctstate", Field::state},
+                                                    {"--dst-type", Field::address_type},
+                                                    {"--pkt-type", Field::address_type}};
   if (option == "--syn") return flags_condition("FIN,SYN,RST,ACK", "SYN");
   if (option == "--tcp-flags" && arguments.size() == 2) return flags_condition(arguments[0], arguments[1]);
   if (option == "-f" || option == "--fragment") return Condition::on(Field::protocol, {"fragment"});
@@ -126,7 +137,8 @@ class RestoreFile {
   Chain& chain(const std::string& name) {
     const auto [found, is_new] = numbers_.emplace(table_ + " " + name, ruleset_.chains.size());
     if (is_new) {
-      const bool built_in = contains(Strings{"INPUT", "OUTPUT", "FORWARD", "PREROUTING", "POSTROUTING"}, name);
+      const bool built_in =
+          contains(Strings{"INPUT", "OUTPUT", "FORWARD", "PREROUTING", "POSTROUTING"}, name);
       ruleset_.chains.push_back({family_, table_, name, built_in ? lower_case(name) : "", table_ != "nat"});
     }
     return ruleset_.chains[found->second];

@@ -22,14 +22,18 @@ std::vector<Appended> appended_in(const Strings& lines) {
   for (size_t last = 0; last < lines.size(); ++last) {
     const Strings words = tokens(lines[last]);
     constexpr size_t kFewestWords = 7;
-    if (words.size() < kFewestWords || words[0] != "insert" || !unquoted(words.back()).starts_with(kTagPrefix)) continue;
+    if (words.size() < kFewestWords || words[0] != "insert" ||
+        !unquoted(words.back()).starts_with(kTagPrefix))
+      continue;
     Appended group{{words[2], words[3], words[4]}, {last}, unquoted(words.back())};
     size_t at = last;
-    for (const std::string& line : {"add chain " + group.chain.path(), sformat("add table {} {}", words[2], words[3]),
-                                    std::string(kSignature)}) {
+    for (const std::string& line :
+         {"add chain " + group.chain.path(), sformat("add table {} {}", words[2], words[3]),
+          std::string(kSignature)}) {
       if (at > 0 && trim(lines[at - 1]) == line) group.lines.push_back(--at);
     }
-    if (group.lines.size() > 1 && is_word(words[2] + words[3] + words[4] + group.tag, "_-.")) groups.push_back(group);
+    if (group.lines.size() > 1 && is_word(words[2] + words[3] + words[4] + group.tag, "_-."))
+      groups.push_back(group);
   }
   return groups;
 }
@@ -50,8 +54,8 @@ void clear_running(Plan& plan, const Ruleset& running, const Appended& group) {
       plan.changes.emplace_back(CommandChange{nft_removal(chain->path(), group.tag)});
     return;
   }
-  const std::string gap = sformat("{} has no hook now, so it filters nothing until {} is restarted", chain->path(),
-                                  owner.empty() ? "the service that makes it" : owner);
+  const std::string gap = sformat("{} has no hook now, so it filters nothing until {} is restarted",
+                                  chain->path(), owner.empty() ? "the service that makes it" : owner);
   if (contains(plan.gaps, gap)) return;
   // An owner that creates its table fails if even an empty one exists.
   plan.changes.emplace_back(CommandChange{shell_test(
@@ -59,13 +63,15 @@ void clear_running(Plan& plan, const Ruleset& running, const Appended& group) {
       R"sh([ "$(nft "list table $1" | wc -l)" != 2 ] || nft "delete table $1")sh",
       {chain->family + " " + chain->table, chain->name})});
   plan.gaps.push_back(gap);
-  plan.manual.push_back({"The chain " + gap + ". Do that once this is applied", owner == "fail2ban" ? "sudo systemctl restart fail2ban" : ""});
+  plan.manual.push_back({"The chain " + gap + ". Do that once this is applied",
+                         owner == "fail2ban" ? "sudo systemctl restart fail2ban" : ""});
 }
 
 void remove_from(Plan& plan, const HostSetup& setup, const std::string& path) {
   const HostFile* file = lookup(setup.files, path);
   if (file != nullptr && file->state == HostFile::State::unreadable && contains(setup.folders, kJournal)) {
-    plan.manual.push_back({sformat("Only root can read {}. If an earlier fix added `add chain` lines to it, run fix as root", path)});
+    plan.manual.push_back({sformat(
+        "Only root can read {}. If an earlier fix added `add chain` lines to it, run fix as root", path)});
   }
   const Strings lines = file_lines(content_of(setup, path));
   const auto groups = appended_in(lines);
@@ -79,12 +85,13 @@ void remove_from(Plan& plan, const HostSetup& setup, const std::string& path) {
     return chain == nullptr || chain->hook.empty() || !manager_of(*chain).empty();
   });
   if (harmful.empty()) return;
-  const std::string chains = listed(sorted_unique(mapped(harmful, [](const Appended& it) { return it.chain.path(); })));
+  const std::string chains =
+      listed(sorted_unique(mapped(harmful, [](const Appended& it) { return it.chain.path(); })));
   if (!stored.is_whole()) {
-    plan.manual.push_back(
-        {sformat("Not every file that {0} includes could be read. Unless one of them declares {1}, remove the lines "
-                 "of allclear's for it from {0}: at boot they keep its owner from loading",
-                 path, chains)});
+    plan.manual.push_back({sformat(
+        "Not every file that {0} includes could be read. Unless one of them declares {1}, remove the lines "
+        "of allclear's for it from {0}: at boot they keep its owner from loading",
+        path, chains)});
     return;
   }
   Strings kept;
@@ -92,10 +99,10 @@ void remove_from(Plan& plan, const HostSetup& setup, const std::string& path) {
     if (!any_of(harmful, [&](const Appended& it) { return contains(it.lines, i); })) kept.push_back(lines[i]);
   }
   if (!write_into(plan, setup, path, file_text(kept))) return;
-  plan.risks.push_back(
-      sformat("These lines make {} with no hook at boot, so the program that owns it fails to load. Without them, "
-              "a chain that drops the job's traffic does so again after a reboot; run fix again then.",
-              chains));
+  plan.risks.push_back(sformat(
+      "These lines make {} with no hook at boot, so the program that owns it fails to load. Without them, "
+      "a chain that drops the job's traffic does so again after a reboot; run fix again then.",
+      chains));
   const Ruleset running = parse_nft(answer_to(setup, nft_listing_query()));
   for (const Appended& group : harmful) clear_running(plan, running, group);
 }

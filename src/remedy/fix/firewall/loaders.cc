@@ -9,7 +9,8 @@ constexpr std::array kPrograms{"nft", "iptables", "ip6tables"};
 
 std::string usual_file(const std::string& program, bool red_hat) {
   if (program == "nft") return red_hat ? kNftFileOnRedHat : kNftFileOnDebian;
-  return red_hat ? "/etc/sysconfig/" + program : sformat("/etc/iptables/rules.v{}", program == "iptables" ? 4 : 6);
+  return red_hat ? "/etc/sysconfig/" + program
+                 : sformat("/etc/iptables/rules.v{}", program == "iptables" ? 4 : 6);
 }
 
 std::string usual_unit(const std::string& program, bool red_hat) {
@@ -19,12 +20,14 @@ std::string usual_unit(const std::string& program, bool red_hat) {
 
 // netfilter-persistent loads nothing without the plugin, which is in another package.
 std::string plugin_of(const std::string& program) {
-  return sformat("/usr/share/netfilter-persistent/plugins.d/{}", program == "iptables" ? "15-ip4tables" : "25-ip6tables");
+  return sformat("/usr/share/netfilter-persistent/plugins.d/{}",
+                 program == "iptables" ? "15-ip4tables" : "25-ip6tables");
 }
 
 std::optional<NftCall> nft_call(const Strings& words, const std::string& command) {
   // A file that starts with "#!/usr/sbin/nft -f" can be run.
-  if (command.ends_with(".nft") || command == "nftables.conf") return NftCall{words[0].substr(words[0].find('/') + 1).insert(0, "/")};
+  if (command.ends_with(".nft") || command == "nftables.conf")
+    return NftCall{words[0].substr(words[0].find('/') + 1).insert(0, "/")};
   if (command != "nft" || contains(words, "-c") || contains(words, "--check")) return std::nullopt;
   NftCall call;
   for (size_t i = 1; i + 1 < words.size(); ++i) {
@@ -53,7 +56,8 @@ std::vector<NftCall> calls_in(const HostSetup& setup, const std::string& line, c
     for (Strings words = tokens(command, " \t\"'<="); !words.empty(); words.erase(words.begin())) {
       const auto call = call_in(setup, words, program);
       if (call && call->path.starts_with('/')) calls.push_back(*call);
-      const bool wraps = words[0].ends_with("sh") || words[0].ends_with("env") || words[0] == "exec" || words[0] == "-c";
+      const bool wraps =
+          words[0].ends_with("sh") || words[0].ends_with("env") || words[0] == "exec" || words[0] == "-c";
       if (call || !wraps) break;
     }
   }
@@ -84,7 +88,8 @@ std::vector<Loader> loaders_of(const HostSetup& setup, const std::string& progra
     for (const auto& [key, lines] : unit.settings) {
       if (!key.starts_with("ExecStart")) continue;
       for (NftCall call : calls_in(setup, join(lines, ";"), program)) {
-        if (const auto folder = unit.setting("WorkingDirectory"); folder.starts_with('/')) call.working_folder = folder;
+        if (const auto folder = unit.setting("WorkingDirectory"); folder.starts_with('/'))
+          call.working_folder = folder;
         loaders.push_back({program, call, unit});
       }
     }

@@ -13,11 +13,13 @@ constexpr size_t kLongestStatement = 1 << 16;  // in words; variables could doub
 // Prints the files that match. The shell, like nft, sorts them and leaves out hidden ones.
 Strings glob_query(const std::string& pattern) {
   return shell_test(R"([ ! -d "${1%/*}" ] || [ -r "${1%/*}" ] || exit; )"
-                    R"(IFS=; for f in $1; do [ ! -f "$f" ] || printf '%s\n' "$f"; done)", {pattern});
+                    R"(IFS=; for f in $1; do [ ! -f "$f" ] || printf '%s\n' "$f"; done)",
+                    {pattern});
 }
 
 std::string inside(const std::string& folder, const std::string& name) {
-  return "/" + join(filtered(tokens(folder + "/" + name, "/"), [](const auto& it) { return it != "."; }), "/");
+  return "/" +
+         join(filtered(tokens(folder + "/" + name, "/"), [](const auto& it) { return it != "."; }), "/");
 }
 
 struct Source {
@@ -36,7 +38,8 @@ struct Source {
   Spot after(const Statement& statement, const std::string& command = "") const {
     const size_t next = std::min(text.find_first_not_of(" \t\r;", statement.end), text.size());
     const std::string lead = "\n" + indent_at(statement.begin) + command;
-    if (next < text.size() && text[next] != '\n' && text[next] != '#') return {path, statement.end, lead, "\n"};
+    if (next < text.size() && text[next] != '\n' && text[next] != '#')
+      return {path, statement.end, lead, "\n"};
     const size_t line_end = std::min(text.find('\n', next), text.size());
     return {path, line_end, lead, line_end == text.size() ? "\n" : ""};
   }
@@ -135,7 +138,8 @@ class NftLoader {
     const auto found = std::find_if(chains.rbegin(), chains.rend(), [&](const Chain& it) {
       return it.name == scope.chain && it.table == scope.table && it.family == scope.family;
     });
-    return found != chains.rend() ? *found : chains.emplace_back(Chain{scope.family, scope.table, scope.chain});
+    return found != chains.rend() ? *found
+                                  : chains.emplace_back(Chain{scope.family, scope.table, scope.chain});
   }
 
   static Entry entry_of(const Source& source, const Statement& statement, const Strings& words, Spot ahead) {
@@ -144,7 +148,8 @@ class NftLoader {
             .words = words};
   }
 
-  static void read_in_chain(const Source& source, const Statement& statement, const Strings& words, Chain& chain) {
+  static void read_in_chain(const Source& source, const Statement& statement, const Strings& words,
+                            Chain& chain) {
     const auto hook = std::find(words.begin(), words.end(), "hook");
     if (words[0] == "type" && words.end() - hook > 1) {
       chain.hook = hook[1];
@@ -188,7 +193,8 @@ class NftLoader {
     elements.emplace_back(",");
   }
 
-  void declare(const Source& source, const Statement& statement, const std::string& kind, const Scope& scope) {
+  void declare(const Source& source, const Statement& statement, const std::string& kind,
+               const Scope& scope) {
     if (kind == "chain") chain_of(scope);
     if (!scope.set.empty()) add_elements(scope, {});
     for (const Statement& inner : statement.block) read(source, inner, scope);
@@ -197,7 +203,8 @@ class NftLoader {
   void remove(const std::string& verb, const std::string& kind, const Scope& scope) {
     const auto is_meant = [&](const Chain& it) {
       if (kind == "ruleset") return scope.family.empty() || it.family == scope.family;
-      return it.family == scope.family && it.table == scope.table && (kind == "table" || it.name == scope.chain);
+      return it.family == scope.family && it.table == scope.table &&
+             (kind == "table" || it.name == scope.chain);
     };
     if (kind != "ruleset" && kind != "table" && kind != "chain") return;
     if (verb != "flush" || kind == "ruleset") std::erase_if(stored_.ruleset.chains, is_meant);
@@ -231,7 +238,8 @@ class NftLoader {
     if (verb != "insert") chain.end = source.after(statement, "add" + place);
     if (kind != "rule" || rest.empty()) return;
     // What is inserted later comes first.
-    const Spot ahead = verb == "insert" ? source.after(statement, "insert" + place) : source.before(statement, "add" + place);
+    const Spot ahead = verb == "insert" ? source.after(statement, "insert" + place)
+                                        : source.before(statement, "add" + place);
     chain.entries.insert(verb == "insert" ? chain.entries.begin() : chain.entries.end(),
                          entry_of(source, statement, rest, ahead));
   }

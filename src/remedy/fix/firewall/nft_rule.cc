@@ -6,23 +6,22 @@ namespace allclear::remedy::firewall {
 namespace {
 
 std::optional<Action> verdict_named(const std::string& word) {
-  static const std::map<std::string, Action> kVerdicts{
-      {"accept", Action::accept}, {"drop", Action::drop},   {"reject", Action::drop},  {"jump", Action::jump},
-      {"goto", Action::go_to},    {"return", Action::leave}, {"continue", Action::none}};
+  static const std::map<std::string, Action> kVerdicts{{"accept", Action::accept}, {"drop", Action::drop},
+                                                       {"reject", Action::drop},   {"jump", Action::jump},
+                                                       {"goto", Action::go_to},    {"return", Action::leave},
+                                                       {"continue", Action::none}};
   const Action* action = lookup(kVerdicts, word);
   return action != nullptr ? std::optional(*action) : std::nullopt;
 }
 
 std::optional<Field> field_named(const std::string& name) {
   static const std::map<std::string, Field> kFields{
-      {"ip saddr", Field::source},          {"ip6 saddr", Field::source},
-      {"ip daddr", Field::destination},     {"ip6 daddr", Field::destination},
-      {"tcp dport", Field::port},           {"th dport", Field::port},
-      {"ip protocol", Field::protocol},     {"ip6 nexthdr", Field::protocol},
-      {"l4proto", Field::protocol},         {"nfproto", Field::family},
-      {"ct state", Field::state},           {"pkttype", Field::address_type},
-      {"iif", Field::interface_in},         {"iifname", Field::interface_in},
-      {"oif", Field::interface_out},        {"oifname", Field::interface_out}};
+      {"ip saddr", Field::source},       {"ip6 saddr", Field::source},     {"ip daddr", Field::destination},
+      {"ip6 daddr", Field::destination}, {"tcp dport", Field::port},       {"th dport", Field::port},
+      {"ip protocol", Field::protocol},  {"ip6 nexthdr", Field::protocol}, {"l4proto", Field::protocol},
+      {"nfproto", Field::family},        {"ct state", Field::state},       {"pkttype", Field::address_type},
+      {"iif", Field::interface_in},      {"iifname", Field::interface_in}, {"oif", Field::interface_out},
+      {"oifname", Field::interface_out}};
   const Field* field = lookup(kFields, name);
   return field != nullptr ? std::optional(*field) : std::nullopt;
 }
@@ -42,7 +41,8 @@ Element element_of(const Strings& words) {
     element.key.push_back(Value::parse(text.starts_with('$') ? "" : text));
     if (i + 1 == words.size() || words[i + 1] != ".") break;
   }
-  const auto colon = std::find_if(words.rbegin(), words.rend(), [](const auto& it) { return it.ends_with(':'); });
+  const auto colon =
+      std::find_if(words.rbegin(), words.rend(), [](const auto& it) { return it.ends_with(':'); });
   if (colon != words.rend()) element.verdict.assign(colon.base(), words.end());
   return element;
 }
@@ -98,7 +98,8 @@ class RuleReader {
   // Counters, logging and comments match every packet.
   bool skip_remark() {
     if (take("counter") || take("log")) return true;
-    if (!contains(Strings{"packets", "bytes", "name", "prefix", "level", "flags", "group", "comment"}, peek()))
+    if (!contains(Strings{"packets", "bytes", "name", "prefix", "level", "flags", "group", "comment"},
+                  peek()))
       return false;
     at_ += 2;
     return true;
@@ -136,7 +137,8 @@ class RuleReader {
     if (bits.empty()) {
       rule_.conditions.emplace_back();
     } else if (exact || !mask.empty()) {
-      rule_.conditions.push_back({{Field::flags}, {{Value::of_flags(mask.empty() ? Strings{"all"} : mask, bits)}}, negated});
+      rule_.conditions.push_back(
+          {{Field::flags}, {{Value::of_flags(mask.empty() ? Strings{"all"} : mask, bits)}}, negated});
     } else {
       rule_.conditions.push_back({{Field::flags}, {{Value::of_flags(bits, {})}}, !none});
     }
@@ -149,7 +151,8 @@ class RuleReader {
     const std::string head = peek();
     if (head == "ip" || head == "ip6")
       rule_.conditions.push_back(Condition::on(Field::family, {head == "ip" ? "ipv4" : "ipv6"}));
-    if (contains(Strings{"udp", "udplite", "icmp", "icmpv6", "igmp", "sctp", "dccp", "esp", "ah", "frag"}, head))
+    if (contains(Strings{"udp", "udplite", "icmp", "icmpv6", "igmp", "sctp", "dccp", "esp", "ah", "frag"},
+                 head))
       rule_.conditions.push_back(Condition::on(Field::protocol, {head}));
     for (const size_t count : {2, 1}) {
       if (const auto field = field_named(count == 2 ? head + " " + peek(1) : head)) {
@@ -176,7 +179,8 @@ class RuleReader {
     const auto port = Value::parse(peek(1)).ports;
     at_ += 2;
     if (!port) return Value();
-    return Value::parse(below ? sformat("0-{}", port->first - step) : sformat("{}-{}", port->first + step, kLastPort));
+    return Value::parse(below ? sformat("0-{}", port->first - step)
+                              : sformat("{}-{}", port->first + step, kLastPort));
   }
 
   bool read_comparison() {

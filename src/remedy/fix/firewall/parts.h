@@ -22,7 +22,9 @@ struct Obstacle {
 
 inline constexpr std::string_view kTagPrefix = "allclear-";
 // Tells a rule from every other, so that an undo removes just it.
-inline std::string tag_for(const std::string& rule) { return std::string(kTagPrefix) + digest(rule).substr(0, 8); }
+inline std::string tag_for(const std::string& rule) {
+  return std::string(kTagPrefix) + digest(rule).substr(0, 8);
+}
 
 // An accept in each chain that drops, since one elsewhere would not override it.
 Part chain_part(const HostSetup& setup, const Opening& opening, const Obstacle& obstacle);

@@ -15,11 +15,16 @@ struct Manager {
   bool only_bans = false;
 };
 
-constexpr std::array kManagers{Manager{"f2b-", "fail2ban", true},    Manager{"fail2ban", "fail2ban", true},
-                               Manager{"sshguard", "sshguard", true}, Manager{"crowdsec", "CrowdSec", true},
-                               Manager{"docker", "Docker"},           Manager{"kube-", "Kubernetes"},
-                               Manager{"cali-", "Calico"},            Manager{"cilium", "Cilium"},
-                               Manager{"libvirt", "libvirt"},         Manager{"netavark", "Podman"}};
+constexpr std::array kManagers{Manager{"f2b-", "fail2ban", true},
+                               Manager{"fail2ban", "fail2ban", true},
+                               Manager{"sshguard", "sshguard", true},
+                               Manager{"crowdsec", "CrowdSec", true},
+                               Manager{"docker", "Docker"},
+                               Manager{"kube-", "Kubernetes"},
+                               Manager{"cali-", "Calico"},
+                               Manager{"cilium", "Cilium"},
+                               Manager{"libvirt", "libvirt"},
+                               Manager{"netavark", "Podman"}};
 
 const Manager* manager_for(const Chain& chain) {
   return find_first(kManagers, [&](const Manager& it) {
@@ -100,7 +105,8 @@ struct Packet {
     }
   }
 
-  Match match(const std::vector<Field>& fields, const std::vector<Value>& element, const PortRanges& ports) const {
+  Match match(const std::vector<Field>& fields, const std::vector<Value>& element,
+              const PortRanges& ports) const {
     if (element.size() != fields.size()) return {{}, ports};
     std::optional<PortRange> range;
     bool known = true;
@@ -123,7 +129,8 @@ struct Packet {
       Match any;
       for (const auto& element : condition.elements) {
         const Match one = match(condition.fields, element, ports);
-        if (!one.possible.empty()) any = {either(any.certain, one.certain), either(any.possible, one.possible)};
+        if (!one.possible.empty())
+          any = {either(any.certain, one.certain), either(any.possible, one.possible)};
       }
       all.narrow(condition.negated ? Match{without(ports, any.possible), without(ports, any.certain)} : any);
       if (all.possible.empty()) break;
@@ -148,18 +155,24 @@ class Walk {
   void from(const Chain& base) {
     path_.clear();
     const Outcome left = through(base, packet_.flow.ports, true);
-    if (base.drops && !left.ports.empty() && !guards_a_service(left.ports)) stops.push_back({{{&base, left.first_exit}}, true, base.name + " policy"});
+    if (base.drops && !left.ports.empty() && !guards_a_service(left.ports))
+      stops.push_back({{{&base, left.first_exit}}, true, base.name + " policy"});
   }
 
-  // A rule that picks the peer by a list, or by its own address whatever the port, and turns it away.
+  // A rule that picks the peer by a list, or by its own address on all of the job's ports, and turns it away.
   bool is_ban(const Chain& chain, const Rule& rule) const {
-    const bool any_port = !any_of(rule.conditions, [](const Condition& it) { return contains(it.fields, Field::port); });
+    const bool spares_ports = any_of(
+        rule.conditions, [](const Condition& it) { return it.negated && contains(it.fields, Field::port); });
+    const bool any_port =
+        !spares_ports &&
+        without(packet_.flow.ports, packet_.match(rule, packet_.flow.ports).possible).empty();
     const Manager* manager = manager_for(chain);
     const bool names_peer = any_of(rule.conditions, [&](const Condition& it) {
       if (it.negated || it.fields[0] != packet_.peer_field()) return false;
       if (it.named_set || (manager != nullptr && manager->only_bans)) return true;
       return any_port && any_of(it.elements, [](const std::vector<Value>& element) {
-               return !element.empty() && element[0].addresses && element[0].addresses->first == element[0].addresses->second;
+               return !element.empty() && element[0].addresses &&
+                      element[0].addresses->first == element[0].addresses->second;
              });
     });
     return names_peer && (rule.action == Action::drop || leads_to_refusal(chain, rule));
@@ -185,7 +198,8 @@ class Walk {
     return common(dropped, flow.fixed_ports).empty() && count_of(dropped) * kOneIn < count_of(flow.ports);
   }
 
-  // Whether the rule leads to a chain that drops this peer's TCP on every port, as one that logs and drops does.
+  // Whether the rule leads to a chain that drops this peer's TCP on every port, as one that logs and drops
+  // does.
   bool leads_to_refusal(const Chain& chain, const Rule& rule) const {
     const bool leads_on = rule.action == Action::jump || rule.action == Action::go_to;
     const Chain* target = leads_on && seeks_bans_ ? ruleset_.find(chain, rule.target) : nullptr;
@@ -196,7 +210,8 @@ class Walk {
   }
 
   // Returns the ports that have no verdict after the rule. Those that a goto sends back are added to `exits`.
-  PortRanges apply(const Chain& chain, const Rule& rule, const PortRanges& ports, bool& certain, PortRanges& exits) {
+  PortRanges apply(const Chain& chain, const Rule& rule, const PortRanges& ports, bool& certain,
+                   PortRanges& exits) {
     if (rule.action == Action::none || rule.action == Action::other) return ports;
     const Match match = packet_.match(rule, ports);
     if (match.possible.empty()) return ports;
@@ -215,7 +230,8 @@ class Walk {
     if (rule.action == Action::accept || rule.action == Action::drop) return left;
 
     const Chain* target = rule.action == Action::leave ? nullptr : ruleset_.find(chain, rule.target);
-    const PortRanges back = target != nullptr ? through(*target, match.possible, is_certain).ports : match.possible;
+    const PortRanges back =
+        target != nullptr ? through(*target, match.possible, is_certain).ports : match.possible;
     if (rule.action == Action::jump) return either(left, back);
     exits = either(exits, back);
     // What follows is reached only if an unknown condition fails.
@@ -228,7 +244,8 @@ class Walk {
     if (path_.size() == kDeepestJump) return {ports, 0};
     for (size_t i = 0; i < chain.entries.size() && !ports.empty() && ++steps_ < kMostSteps; ++i) {
       path_.push_back({&chain, i});
-      for (const Rule& rule : chain.entries[i].rules) ports = apply(chain, rule, ports, certain, outcome.ports);
+      for (const Rule& rule : chain.entries[i].rules)
+        ports = apply(chain, rule, ports, certain, outcome.ports);
       path_.pop_back();
       if (!outcome.ports.empty()) outcome.first_exit = std::min(outcome.first_exit, i);
     }
@@ -277,7 +294,8 @@ void add_opening(std::vector<Position>& openings, Position position) {
 }
 
 bool passes(const Chain& base, const Flow& flow) {
-  const Strings hooks = flow.inbound ? Strings{"input", "prerouting", "ingress"} : Strings{"output", "postrouting", "egress"};
+  const Strings hooks =
+      flow.inbound ? Strings{"input", "prerouting", "ingress"} : Strings{"output", "postrouting", "egress"};
   return base.filters && contains(hooks, base.hook) &&
          contains(Strings{"inet", "netdev", flow.peer.v6 ? "ip6" : "ip"}, base.family);
 }

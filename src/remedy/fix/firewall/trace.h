@@ -31,13 +31,14 @@ struct Ban {
 struct Trace {
   // A peer that a rule keeps out by its address. It is left out of the rest.
   std::vector<Ban> bans;
-  // Where an accept lets the other peers through, behind every ban that it can be. Empty if nothing stops them.
+  // Where an accept lets the other peers through, behind every ban that it can be. Empty if nothing stops
+  // them.
   std::vector<Position> openings;
   Position first_stop;
   // Each rule or policy that stops them, in words that are the same for a running rule and its stored form.
   Strings stops;
-  bool certain = false;                   // no unknown condition stands between the flows and these rules
-  bool passes_unread_list = false;        // an accept there would come ahead of a ban list that was not read
+  bool certain = false;             // no unknown condition stands between the flows and these rules
+  bool passes_unread_list = false;  // an accept there would come ahead of a ban list that was not read
 };
 
 Trace trace(const Ruleset& ruleset, const Chain& base, const std::vector<Flow>& flows);
