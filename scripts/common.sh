@@ -37,7 +37,10 @@ cached() {
 
 # unpack_packages PACKAGE... FOLDER: puts what this machine lacks of them under FOLDER/usr, and installs nothing.
 # `cached` tests this function's status, which turns off `set -e` inside it.
-unpack_packages() { unpack_with_settings "$@" && rm -rf "${*: -1}/etc"; }
+unpack_packages() {
+  local target=${*: -1}
+  unpack_with_settings "$@" && rm -rf "${target:?}/etc"
+}
 
 # Likewise, and keeps their files for /etc under FOLDER/etc.
 unpack_with_settings() {

@@ -127,15 +127,15 @@ LAYOUTS = {
     },
     "one line": {MAIN: "table inet site { chain gate { " + HOOK + ACCEPTS.replace("\n", "; ") + "}; }\n"},
     "variables and a verdict map": {
-        MAIN: f"""define wan = eth0
-            table inet site {{
-              chain outside {{ tcp dport 22 accept; counter drop; }}
-              chain gate {{
+        MAIN: """define wan = eth0
+            table inet site {
+              chain outside { tcp dport 22 accept; counter drop; }
+              chain gate {
                 type filter hook input priority 0
-                ct state vmap {{ established : accept, related : accept, invalid : drop }}
-                iifname vmap {{ lo : accept, $wan : jump outside }}
-              }}
-            }}\n"""
+                ct state vmap { established : accept, related : accept, invalid : drop }
+                iifname vmap { lo : accept, $wan : jump outside }
+              }
+            }\n"""
     },
 }
 
@@ -294,8 +294,8 @@ def as_the_first_release_left_it(lab: Lab) -> Host:
     """The sample is that release's journal, for a host with SITE, an include and fail2ban's table."""
     node = lab["node2"]
     shutil.copytree(REPOSITORY / "tests/formats/journal-1-nftables", node.path("/var/lib/allclear"))
-    node.run(f"""chmod -R u=rwX,go=rX /var/lib/allclear; chown -R 0:0 /var/lib/allclear; chmod 700 /var/lib/allclear
-        cp -p {JOURNAL}/000001/0001/after {MAIN}""")
+    node.run(f"""chmod -R u=rwX,go=rX /var/lib/allclear; chown -R 0:0 /var/lib/allclear
+        chmod 700 /var/lib/allclear; cp -p {JOURNAL}/000001/0001/after {MAIN}""")
     return boot_with(lab, {}, "nftables")
 
 

@@ -189,7 +189,8 @@ arm_at_boot() {
   line="/bin/sh -c '. $home/engine.sh; revert_at_boot'"
   if has_systemd; then
     printf '%s\n' '[Unit]' 'Description=Undo the changes of allclear fix that were never confirmed' \
-      'After=network.target' "RequiresMountsFor=$home" '[Service]' 'Type=oneshot' "ExecStart=$line" >"$boot_unit" &&
+      'After=network-pre.target network.target' "RequiresMountsFor=$home" \
+      '[Service]' 'Type=oneshot' "ExecStart=$line" >"$boot_unit" &&
       mkdir -p -- "${boot_link%/*}" && ln -sf -- "$boot_unit" "$boot_link" &&
       flush "$boot_unit" "${boot_unit%/*}" "${boot_link%/*}"
   elif [ -d "${boot_job%/*}" ]; then
@@ -233,7 +234,7 @@ await_confirmation() {
 }
 
 # One try is enough: an undo that fails needs a person.
-revert_armed() { if [ -f "$entry/armed" ]; then rm -f -- "$entry/armed" && date && revert_entry; fi; }
+revert_armed() { if [ -f "$entry/armed" ]; then date; revert_entry; rm -f -- "$entry/armed"; fi; }
 
 revert_at_boot() { each_entry revert_armed >>"$home/rollback.log" 2>&1; }
 

@@ -107,7 +107,8 @@ Prospect prospect_of(const Evidence& evidence, const Finding& finding) {
   if (fabric::cures(finding))
     return finding.id == fabric::kFabricCause ? Prospect::changes : Prospect::unknown;
   const Planner* planner = planner_for(evidence, finding);
-  if (planner == nullptr) return Prospect::none;
+  const auto was_reached = [&](HostId host) { return evidence.hosts[host].facts.has_value(); };
+  if (planner == nullptr || !all_of(finding.hosts, was_reached)) return Prospect::none;
   return planner->prospect({evidence, HostSetups(evidence.hosts.size()), finding});
 }
 
