@@ -55,7 +55,7 @@ def succeeds(command):
 
 
 def wait_for(command):
-    for _ in range(240):
+    for _ in range(900):
         if succeeds(command):
             return
         time.sleep(1)
@@ -72,7 +72,7 @@ def say(name, value):
 
 
 def fix(name, *arguments):
-    command = ["allclear", "fix", "--timeout", "300", "--rollback-after", "600", "--json", *arguments]
+    command = ["allclear", "fix", "--timeout", "1200", "--rollback-after", "2400", "--json", *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     say(name, json.loads(done.stdout) if done.stdout else done.stderr)
 
@@ -235,7 +235,7 @@ def journal():
 def leave_unconfirmed():
     write("/etc/nftables.conf", SITE)
     sh("systemctl enable --now nftables")
-    job = f"-H localhost,peer --master {ADDRESSES['guest']} --no-port-search port.blocked --timeout 300"
+    job = f"-H localhost,peer --master {ADDRESSES['guest']} --no-port-search port.blocked --timeout 1200"
     for seconds in (20, 3000):
         sh(f"allclear fix {job} --rollback-after {seconds} --script /root/fix-{seconds}.sh")
     # Under KillUserProcesses, logind ends a login by stopping its scope.

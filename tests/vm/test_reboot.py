@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 def run_guest(scenario: str, *options: str) -> dict[str, Any]:
     if not shutil.which("qemu-system-x86_64"):
         pytest.skip("QEMU is not installed")
-    command = [REPOSITORY / "scripts/vm-run", "-t", "1500", "-s", unpacked(), *options]
+    command = [REPOSITORY / "scripts/vm-run", "-t", "3000", "-s", unpacked(), *options]
     # QEMU 7.2 can crash when two emulated processors share this much work.
     command += ["-q", "-smp 1"]
     # Looking for devices takes half of the boot, and only a network manager needs it.

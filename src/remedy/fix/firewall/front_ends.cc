@@ -44,6 +44,11 @@ Strings firewall_cmd(const std::string& place, std::string_view verb, const Stri
   return words;
 }
 
+// Asked about several rules, firewall-cmd succeeds whatever the answers are.
+Strings holds_all(const Strings& query) {
+  return shell_test(R"(said=$("$@") && ! echo "$said" | grep -q 'no$')", query);
+}
+
 // The options that name each zone in use, and the policy that stops the job if one does.
 Strings places_to_open(const HostSetup& setup, const std::vector<Obstacle>& obstacles, bool inbound) {
   Strings places;
@@ -126,7 +131,7 @@ Part firewalld_part(const HostSetup& setup, const Opening& opening, const std::v
     for (const auto& place : places) {
       part.lasting.changes.emplace_back(CommandChange{firewall_cmd(place, "add", rules),
                                                       firewall_cmd(place, "remove", rules),
-                                                      firewall_cmd(place, "query", rules)});
+                                                      holds_all(firewall_cmd(place, "query", rules))});
     }
   }
   depend_on(part.lasting, setup, kFirewalldUnit, "the policy");
