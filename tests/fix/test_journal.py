@@ -162,7 +162,7 @@ def test_a_change_that_cuts_the_host_off_undoes_itself(lab: Lab) -> None:
         node,
         "nft",
         """case $1 in
-          add*) /usr/sbin/nft 'table ip cut { chain c { type filter hook input priority 0; drop; }; }' ;;
+          insert*) /usr/sbin/nft 'table ip cut { chain c { type filter hook input priority 0; drop; }; }' ;;
           delete*) /usr/sbin/nft delete table ip cut ;;
         esac
         exec /usr/sbin/nft "$@" """,
