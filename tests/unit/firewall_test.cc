@@ -46,6 +46,7 @@ TEST(Firewalls, AnNftablesChainIsOpenedOnlyWhereItStopsTheJob) {
            {"tcp dport 29500 drop", "0"},
            {"tcp flags syn / syn,ack tcp dport != { 22, 29500 } drop", "0"},
            {"tcp flags & (fin | syn) == fin | syn drop", "open"},
+           {"fib daddr type broadcast drop; fib daddr type local drop", "1"},
            {"fib saddr . iif oif missing drop", "doubtful"},
            {"limit rate over 100/second drop; tcp dport > 1023 drop", "1"}})
     EXPECT_EQ(fate_in(firewall::parse_nft(nft_table(rules))), fate) << rules;

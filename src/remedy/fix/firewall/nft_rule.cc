@@ -110,6 +110,11 @@ class RuleReader {
     if (peek() == "set" || peek() == "notrack" || peek() == "queue") rule_.action = Action::other;
     // What a statement's braces or the connection's tuple name is no condition on this packet.
     if (peek() == "original" || peek() == "reply") ++at_;
+    // Nor are the keys and the result of a route's look-up: "fib saddr . iif oif".
+    if (take("fib")) {
+      ++at_;
+      while (take(".")) ++at_;
+    }
     if (peek() == "{") {
       take_braces();
     } else {
@@ -147,6 +152,10 @@ class RuleReader {
 
   // A header's name also asks that the packet has that header.
   std::optional<Field> take_field() {
+    if (peek() == "fib" && peek(1) == "daddr" && peek(2) == "type") {
+      at_ += 3;
+      return Field::address_type;
+    }
     take("meta");
     const std::string head = peek();
     if (head == "ip" || head == "ip6")
