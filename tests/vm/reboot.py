@@ -6,6 +6,7 @@ The guest is one host of the job. The other, `peer`, and a stranger are network 
 
 import json
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -86,11 +87,14 @@ def open_firewall(name):
 
 
 def wire():
-    sh(f"ip link add eth0 up type bridge; ip address add {ADDRESSES['guest']}/24 dev eth0")
-    for name in ("peer", "stranger"):
-        sh(f"""ip netns add {name}; ip link add {name} up master eth0 type veth peer name eth0 netns {name}
-            ip -n {name} address add {ADDRESSES[name]}/24 dev eth0
-            ip -n {name} link set eth0 up; ip -n {name} link set lo up""")
+    sh("ip netns add switch; ip -n switch link add bridge0 up type bridge")
+    for name, address in ADDRESSES.items():
+        ip = "ip" if name == "guest" else f"ip -n {name}"
+        if name != "guest":
+            sh(f"ip netns add {name}")
+        sh(f"""{ip} link add eth0 up type veth peer name {name} netns switch
+            ip -n switch link set {name} up master bridge0
+            {ip} address add {address}/24 dev eth0; {ip} link set lo up""")
 
 
 def admitted(name):
@@ -179,12 +183,8 @@ def start_settings():
     sh("""nft 'table inet late { chain gate { type filter hook input priority 0
         iif != lo ct state new tcp dport != { 29500, 40000-50000 } reject with tcp reset; }; }'""")
     settings("before")
-    apply("name", "-H", "localhost,peer", "dns.hostname_loopback")
-    apply("ports", "-H", "localhost,peer", "port.blocked")
-    os.environ["PATH"] = "/opt/limited:" + os.environ["PATH"]
-    write("/opt/limited/allclear", '#!/bin/sh\nulimit -Sn 256; exec /usr/local/bin/allclear "$@"\n')
-    sh("chmod +x /opt/limited/allclear")
-    apply("files", "host.nofile")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    apply("three", "-H", "localhost,peer", "dns.hostname_loopback", "port.blocked", "host.nofile")
     apply("fabric", "--interface", "enp0s9", "--subnet", "10.77.0.0/16")
     settings("applied")
 

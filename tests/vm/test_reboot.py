@@ -52,8 +52,8 @@ def test_a_firewall_lets_in_the_job_and_nobody_else(firewall):
 
 def test_names_limits_ports_and_addresses():
     seen = run_guest("settings", "-q", "-netdev hubport,id=n,hubid=0 -device virtio-net-pci,netdev=n,addr=9")
-    assert is_for_good(seen["name"]) and is_for_good(seen["ports"])
-    assert states(seen["files"]) == states(seen["fabric"]) == {"applied"}
+    assert "failed" not in states(seen["three"]) and states(seen["fabric"]) == {"applied"}
+    assert not any(plan["not_permanent"] for name in ("three", "fabric") for plan in seen[name]["plans"])
     assert all(seen["applied"][key] != value for key, value in seen["before"].items())
     assert seen["rebooted"] == seen["applied"] and seen["after"] == seen["before"]
 

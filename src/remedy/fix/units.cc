@@ -8,23 +8,29 @@ namespace {
 // `systemctl cat` needs a running systemd, and `systemctl is-enabled` does not.
 constexpr const char* kShowUnits = R"sh(
 folders='/etc/systemd/system /run/systemd/system /usr/local/lib/systemd/system /usr/lib/systemd/system /lib/systemd/system'
-show() {
+find_file() {
   for folder in $folders; do
-    [ -e "$folder/$1" ] || continue
-    sed -e :a -e '/^[^#].*\\$/ { N; s/\\\n/ /; ba' -e '}' "$folder/$1" | grep -E '^\s*(ExecStart|WorkingDirectory|Limit)'
-    return
+    file=$folder/$1
+    [ ! -e "$file" ] || return 0
   done
+  return 1
 }
 own=$(grep -lsE '^[^#]*(nft|tables-restore)' /etc/systemd/system/*.service /etc/systemd/system/*.wants/*.service \
   /etc/systemd/system/*.requires/*.service /etc/systemd/system/*.service.d/*.conf | sed 's,\.d/[^/]*$,,; s,.*/,,')
-set -f
 for unit in $(printf '%s\n' "$@" "$own" | sort -u); do
+  find_file "$unit" || continue
   echo "Unit=$unit"
   echo "State=$(systemctl is-enabled "$unit" 2>/dev/null)"
-  show "$unit"
-  for name in $(for folder in $folders; do [ ! -d "$folder/$unit.d" ] || ls "$folder/$unit.d"; done | sort -u); do
-    case $name in *.conf) show "$unit.d/$name" ;; esac
+  set -- "$file"
+  names=
+  for folder in $folders; do
+    for file in "$folder/$unit.d"/*.conf; do [ ! -e "$file" ] || names="$names ${file##*/}"; done
   done
+  for name in ${names:+$(printf '%s\n' $names | sort -u)}; do
+    if find_file "$unit.d/$name"; then set -- "$@" "$file"; fi
+  done
+  sed -nE -e :a -e '/^[^#].*\\$/ { N; s/\\\n/ /; ba' -e '}' -e '/^\s*(ExecStart|WorkingDirectory|Limit)/p' "$@"
+  echo
 done
 exit 0
 )sh";
