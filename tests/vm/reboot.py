@@ -17,6 +17,7 @@ BOOTS = Path("/var/lib/boots")
 ADDRESSES = {"guest": "10.9.0.1", "peer": "10.9.0.2", "stranger": "10.9.0.3"}
 PORT = 45000
 REBOOT = 75
+JOB = f"-H localhost,peer --master {ADDRESSES['guest']} --for gloo --no-port-search port.blocked"
 
 # Stands in for ssh. The peer has its own name and network, and shares the guest's files.
 SSH = """#!/bin/sh
@@ -28,6 +29,7 @@ SITE = """table inet site {
     type filter hook input priority 0; policy drop;
     iif lo accept
     ct state established,related accept
+    meta l4proto tcp reject with tcp reset
   }
 }
 """
@@ -83,7 +85,7 @@ def apply(name, *arguments):
 
 
 def open_firewall(name):
-    apply(name, "-H", "localhost,peer", "--master", ADDRESSES["guest"], "--no-port-search", "port.blocked")
+    apply(name, *JOB.split())
 
 
 def wire():
@@ -124,7 +126,8 @@ def start_tables():
 
 
 def ban(address):
-    wait_for(f"fail2ban-client set sshd banip {address}")
+    # On a slow machine fail2ban gives up waiting for its own server, and starts no jail.
+    wait_for(f"fail2ban-client set sshd banip {address} || {{ fail2ban-client reload; false; }}")
     wait_for(f"nft list ruleset | grep -F {address}")
 
 
@@ -235,9 +238,8 @@ def journal():
 def leave_unconfirmed():
     write("/etc/nftables.conf", SITE)
     sh("systemctl enable --now nftables")
-    job = f"-H localhost,peer --master {ADDRESSES['guest']} --no-port-search port.blocked --timeout 1200"
     for seconds in (20, 3000):
-        sh(f"allclear fix {job} --rollback-after {seconds} --script /root/fix-{seconds}.sh")
+        sh(f"allclear fix {JOB} --timeout 1200 --rollback-after {seconds} --script /root/fix-{seconds}.sh")
     # Under KillUserProcesses, logind ends a login by stopping its scope.
     say("armed", sh("systemd-run --scope --unit login sh /root/fix-20.sh; systemctl stop login.scope || :"))
     wait_for("grep undone /var/lib/allclear/rollback.log")
@@ -272,6 +274,9 @@ def main():
         write("/etc/resolv.conf", "")
         write("/etc/hosts", "127.0.0.1 localhost\n" + "".join(f"{a} {n}\n" for n, a in ADDRESSES.items()))
         sh(f"hostname guest; chmod +x /usr/local/bin/ssh; install {sys.argv[1]} /usr/local/bin/allclear")
+        # It takes long to start, only to say that firewalld is not running.
+        if sys.argv[2] != "firewalld":
+            os.remove("/usr/bin/firewall-cmd")
     wire()
     boots[number]()
     sys.exit(REBOOT if number + 1 < len(boots) else 0)
