@@ -8,26 +8,28 @@ set_source_files_properties(
 layer(base USES expected fmt_headers)
 layer(model USES base LIBRARIES json)
 layer(os USES base LIBRARIES asio ${CMAKE_DL_LIBS})
-layer(collect USES model os LIBRARIES pugixml)
-layer(ingest USES model os LIBRARIES json re2 zlib)
+layer(predict USES model)
+layer(secrets USES model predict LIBRARIES re2)
+layer(collect USES model os secrets LIBRARIES pugixml)
+layer(ingest USES model os secrets LIBRARIES json re2 zlib)
 # Logs run to gigabytes, so here speed beats size.
 set_source_files_properties(${PROJECT_BINARY_DIR}/batches/src_ingest_logs.cc PROPERTIES COMPILE_OPTIONS -O3)
-layer(predict USES model)
 layer(diagnose USES model predict)
 # A large cluster's answers run to hundreds of megabytes, and its paths to millions.
 set_source_files_properties(model/json_tape.cc model/json_writing.cc
   ${PROJECT_BINARY_DIR}/batches/src_diagnose_network.cc ${PROJECT_BINARY_DIR}/batches/src_diagnose_rdma.cc
   ${PROJECT_BINARY_DIR}/batches/src_cluster.cc PROPERTIES COMPILE_OPTIONS -O2)
-layer(remedy USES model predict)
+layer(remedy USES model predict secrets)
 layer(probe USES model os LIBRARIES asio)
 # It makes and checks gigabytes of patterns.
 set_source_files_properties(${PROJECT_BINARY_DIR}/batches/src_probe_bench.cc PROPERTIES COMPILE_OPTIONS -O2)
 layer(apply USES model os)
 layer(agent USES model os collect probe apply)
-layer(cluster USES model os predict diagnose)
+layer(cluster USES model os predict diagnose secrets)
+layer(supervise USES cluster apply)
 layer(redact USES model LIBRARIES re2)
 layer(report USES model LIBRARIES json)
-layer(cli USES agent cluster ingest redact remedy report LIBRARIES cli11)
+layer(cli USES agent cluster ingest redact remedy report supervise LIBRARIES cli11)
 
 # What is in another language is a file of its own, and a string in the program.
 function(as_string source include)

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "agent/channel.h"
+#include "apply/job/local_job.h"
 #include "apply/job/site.h"
 #include "collect/collect.h"
 #include "collect/ranks/ranks.h"
@@ -48,7 +49,7 @@ class Agent {
     }
     if (request.bench) reply.bench = bench_.run(*request.bench, deadline);
     if (request.site) reply.site = site_.prepare(*request.site);
-    if (request.signal) reply.signalled = site_.signal(*request.signal);
+    if (request.job) reply.job = job_.answer(*request.job);
     if (request.ranks) reply.ranks = read_ranks(*request.ranks, deadline);
     return reply;
   }
@@ -72,6 +73,7 @@ class Agent {
   probe::BenchProbe bench_;
   probe::CablingProbe cabling_;
   apply::Site site_;
+  apply::LocalJob job_{apply::LocalJob::Side::agent};
 };
 
 }  // namespace
@@ -85,7 +87,7 @@ void serve(int address) {
     while (true) {
       const auto request = decode_request(channel.receive());
       if (!request) give_up("bad request: " + request.error());
-      if (request->site && !request->site->mark.empty()) channel.bear_silence();
+      if (request->job || (request->site && !request->site->job_id.empty())) channel.bear_silence();
       channel.send(encode_answer(*request, agent.answer(*request)));
     }
   } catch (const std::exception& error) {

@@ -19,7 +19,7 @@ class Channel {
 
   std::string receive();
   void send(std::string_view message);
-  // A job ends with its agent, and must outlast a coordinator that is suspended or briefly cut off.
+  // Beside a job, an agent should outlast a coordinator that is suspended or briefly cut off.
   void bear_silence() { bears_silence_ = true; }
 
  private:

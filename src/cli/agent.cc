@@ -1,7 +1,8 @@
 #include "agent/agent.h"
 
-#include "apply/job/janitor.h"
+#include "apply/job/library_cleaner.h"
 #include "apply/job/ports_library.h"
+#include "apply/job/supervisor.h"
 #include "base/containers.h"
 #include "cli/console.h"
 #include "cli/options.h"
@@ -27,10 +28,14 @@ Result<int> run_agent(const Strings& arguments) {
     return answer(version ? version->text() : "");
   }
   if (const auto uuids = value_after(probe::kGpuWorkerFlag)) probe::serve_gpu_steps(split(*uuids, ','));
+  if (const auto folder = value_after(apply::kSupervisorFlag)) {
+    apply::serve_as_supervisor(*folder);
+    return kExitOk;
+  }
   if (contains(arguments, apply::kListenOnceFlag)) return answer(std::to_string(apply::listen_once()));
   if (contains(arguments, probe::kBenchWorkerFlag)) probe::serve_bench_steps();
   if (contains(arguments, probe::kRdmaWorkerFlag)) probe::serve_rdma_steps();
-  for (const auto& [flag, task] : {std::pair(apply::kJanitorFlag, &apply::serve_as_janitor),
+  for (const auto& [flag, task] : {std::pair(apply::kCleanerFlag, &apply::serve_as_library_cleaner),
                                    std::pair(collect::kGpuFactsFlag, &collect::print_gpu_facts),
                                    std::pair(collect::kVerbsFactsFlag, &collect::print_verbs_facts),
                                    std::pair(collect::kFabricFactsFlag, &collect::print_fabric_facts)}) {

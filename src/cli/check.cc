@@ -112,7 +112,6 @@ Result<int> run_check(const Options& options) {
   if (const auto writable = check_outputs(options); !writable) return tl::unexpected(writable.error());
   auto evidence = gather_with_aws(options, *selection);
   if (!evidence) return tl::unexpected(evidence.error());
-  if (options.save || options.html) redact::withhold_secrets(evidence->job);
   std::optional<Diagnosis> unredacted;
   if (options.redact && !evidence->redacted) {
     unredacted = judge_with_commands(*evidence, *selection);

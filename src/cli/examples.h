@@ -36,8 +36,11 @@ inline constexpr const char* kRunExamples = R"(Examples:
   allclear run -H a,b -- ~/nccl-tests/build/all_gather_perf
   allclear run -H a,b --ports 40000-40999 -- python train.py    behind a firewall, without root
   allclear run -H a,b --print -- ./job                          the command, to paste
+  allclear run -H a,b -e HF_TOKEN -- python train.py            pass on a secret that you export
+  allclear run -H a,b --follow                                  after a lost connection
 
-Exit status: the job's, once it has started. Before that, 1 if it cannot start and 2 for bad usage.)";
+Exit status: the job's, once it has started, or 3 if its hosts were lost. Before that, 1 if it cannot start
+and 2 for bad usage.)";
 
 inline constexpr const char* kEnvExamples = R"sh(Examples:
   eval "$(allclear env -H 'node[1-4]')"     in a batch script

@@ -6,9 +6,11 @@
 #include "base/containers.h"
 #include "cli/access_options.h"
 #include "cli/bench_options.h"
+#include "cli/given_variables.h"
 #include "collect/collect.h"
 #include "model/host_list.h"
 #include "model/json.h"
+#include "secrets/withhold.h"
 
 namespace allclear::cli {
 namespace {
@@ -62,13 +64,7 @@ Result<Job> job_from(const Options& options) {
   std::erase_if(job.exported, [](const auto& variable) { return !is_job_variable(variable.first); });
   // A scheduler's choice of GPUs holds for this host alone.
   if (!os::variable("SLURM_JOB_ID").empty() || options.slurm_job) job.exported.erase("CUDA_VISIBLE_DEVICES");
-  for (const auto& assignment : options.assignments) {
-    const size_t equals = assignment.find('=');
-    const std::string name = assignment.substr(0, equals);
-    if (equals == std::string::npos || !is_word(name, "_"))
-      return failure("-e takes NAME=VALUE, not {}", in_quotes(assignment));
-    job.given[name] = assignment.substr(equals + 1);
-  }
+  if (auto read = read_given_variables(options, job); !read) return tl::unexpected(read.error());
   const auto libraries =
       words_among("--for", options.libraries, {"nccl", "gloo", "mpi"}, "it takes nccl, gloo and mpi");
   if (!libraries) return tl::unexpected(libraries.error());
@@ -139,9 +135,13 @@ Result<cluster::Investigation> investigation_from(const Options& options) {
   auto targets = targets_from(options);
   if (!targets) return tl::unexpected(targets.error());
   job->access = targets->access;
-  // This machine's paths and GPUs mean nothing inside a pod or a container.
-  if (job->access.way == Way::kubectl || job->access.way == Way::command || !job->access.arguments.empty())
-    std::erase_if(job->exported, [](const auto& variable) { return !is_library_variable(variable.first); });
+  if (job->access.enters_containers()) {
+    std::erase_if(job->exported, [](const auto& variable) {
+      const std::string& name = variable.first;
+      return !is_library_variable(name) && (variable.second.starts_with('/') || name.ends_with("PATH") ||
+                                            name == "LD_PRELOAD" || name == "CUDA_VISIBLE_DEVICES");
+    });
+  }
   if (options.command == Options::Command::bench) {
     const auto plan = bench_plan_from(options, targets->hosts.size());
     if (!plan) return tl::unexpected(plan.error());
@@ -188,13 +188,16 @@ Result<Evidence> read_trees(const Options& options) {
     evidence.hosts.push_back(
         {.name = name != nullptr ? *name : names.back(), .local = alone, .facts = facts});
   }
+  secrets::withhold_values(evidence);
   return evidence;
 }
 
 Result<Evidence> load_snapshot(const std::string& path) {
-  return read_input(path, kMaxSnapshotBytes).and_then(decode_snapshot).map_error([&](const std::string& why) {
-    return sformat("cannot read the snapshot {}: {}", in_quotes(path), why);
-  });
+  auto evidence = read_input(path, kMaxSnapshotBytes).and_then(decode_snapshot);
+  if (!evidence) return failure("cannot read the snapshot {}: {}", in_quotes(path), evidence.error());
+  // The file may hold values that a report must not repeat.
+  secrets::withhold_values(*evidence);
+  return evidence;
 }
 
 }  // namespace allclear::cli

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "cli/console.h"
+#include "cli/given_variables.h"
 #include "cli/options.h"
 
 namespace allclear::cli {
@@ -32,6 +33,7 @@ Result<int> run(const Strings& arguments) {
   const auto options = parse_options(arguments);
   if (!options) return tl::unexpected(options.error());
   if (options->answer) return print(*options->answer).map([] { return kExitOk; });
+  if (options->follow || options->stop) return rejoin_job(*options);
   if (options->command == Options::Command::run || options->command == Options::Command::env)
     return run_job(*options);
   if (options->command == Options::Command::explain) return run_explain(*options);
@@ -48,7 +50,9 @@ int main(int argc, char** argv) {
   using namespace allclear::cli;
   prepare_process();
   try {
-    const auto status = run({argv + 1, argv + argc});
+    const allclear::Strings arguments(argv + 1, argv + argc);
+    hide_given_values(argc, argv);
+    const auto status = run(arguments);
     if (!status) tell("allclear: " + status.error());
     return status.value_or(kExitBadUsage);
   } catch (const std::exception& error) {

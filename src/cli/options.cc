@@ -147,8 +147,10 @@ class Parser {
         add_texts(check, "-H,--hosts", it.host_lists, "LIST",
                   "a,b  user@a  node[01-16,20]  a:8 (default: the Slurm allocation, else this host)"),
         add_text(check, "--hostfile", it.host_file, "FILE", "An MPI or DeepSpeed host file"),
-        add_texts(check, "-e,--env", it.assignments, "NAME=VALUE",
-                  "A variable of the job, over those that you export"),
+        add_texts(check, "-e,--env", it.assignments, "NAME[=VALUE]",
+                  "A variable of the job; a name alone passes on the one that you export"),
+        add_texts(check, "--env-file", it.env_files, "FILE",
+                  "Variables of the job, a NAME=VALUE on each line"),
         add_text(check, "--master", it.master, "HOST[:PORT]",
                  "The rendezvous (default: MASTER_ADDR or the first host, port 29500)"),
         add_texts(check, "--for", it.libraries, "LIST",
@@ -299,8 +301,8 @@ class Parser {
     add_page(stuck);
     add_scope_and_detail(stuck);
     // The ranks themselves say what the job is.
-    for (const char* name :
-         {"--env", "--master", "--nccl-version", "--include-busy", "--expect-gpus", "--only", "--skip"})
+    for (const char* name : {"--env", "--env-file", "--master", "--nccl-version", "--include-busy",
+                             "--expect-gpus", "--only", "--skip"})
       stuck.remove_option(stuck.get_option(name));
   }
 
@@ -320,7 +322,17 @@ class Parser {
     run.footer(kRunExamples)->callback([this] { options_.command = Options::Command::run; });
     add_text(run, "--via", options_.via, "LAUNCHER",
              "mpirun, torchrun or srun (default: srun under Slurm, torchrun for Python, else mpirun)");
-    run.add_flag("--print", options_.print, "Print the complete command and start nothing");
+    CLI::Option* print =
+        run.add_flag("--print", options_.print, "Print the complete command and start nothing");
+    const auto add_job = [&](const char* name, std::optional<std::string>& id, const char* help) {
+      const auto take = [&id](const CLI::results_t& results) {
+        id = results.empty() ? "" : results[0];
+        return true;
+      };
+      return run.add_option(name, take, help)->type_name("[ID]")->expected(0, 1)->excludes(print);
+    };
+    add_job("--follow", options_.follow, "Show the output of a job that an earlier run left on these hosts");
+    add_job("--stop", options_.stop, "End such a job, as SIGTERM would")->excludes("--follow");
   }
 
   void add_fix(CLI::App& fix) {

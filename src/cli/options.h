@@ -28,6 +28,7 @@ struct Options {
   std::optional<std::string> kube_namespace;
   std::optional<std::string> container;
   Strings assignments;
+  Strings env_files;
   std::optional<std::string> master;
   Strings libraries;
   std::optional<std::string> nccl_version;
@@ -67,6 +68,8 @@ struct Options {
   std::optional<std::string> ports;
   bool print = false;
   bool force = false;
+  std::optional<std::string> follow;  // a job's id; empty: the only one
+  std::optional<std::string> stop;
 
   std::optional<std::string> cause;
   Strings paths;  // to explain, or to compare
@@ -90,8 +93,9 @@ struct Options {
 Result<Options> parse_options(const Strings& arguments);
 
 // Each returns the exit status, or the reason for status 2.
-Result<int> run_check(const Options& options);  // and topo and bench, which are checks that do more
-Result<int> run_job(const Options& options);    // and env
+Result<int> run_check(const Options& options);   // and topo and bench, which are checks that do more
+Result<int> run_job(const Options& options);     // and env
+Result<int> rejoin_job(const Options& options);  // run --follow and --stop
 Result<int> run_explain(const Options& options);
 Result<int> run_stuck(const Options& options);
 Result<int> run_diff(const Options& options);

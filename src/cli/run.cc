@@ -3,13 +3,15 @@
 #include "base/containers.h"
 #include "cli/console.h"
 #include "cli/inputs.h"
+#include "cli/rejoin.h"
 #include "cli/run_options.h"
-#include "cli/supervise.h"
 #include "model/slurm_step.h"
 #include "os/files.h"
 #include "predict/store.h"
 #include "remedy/commands.h"
+#include "remedy/launch/shell_variables.h"
 #include "report/terminal.h"
+#include "secrets/withhold.h"
 
 // `run`, and `env`, which stops before there is a command to start.
 namespace allclear::cli {
@@ -43,6 +45,7 @@ Checked settle(cluster::Visit& visit, const cluster::Investigation& investigatio
 // Their commands are for the job as the user gave it.
 void show_findings(Checked checked, const Job& job, report::Detail detail) {
   checked.evidence.job = job;
+  secrets::withhold_values(checked.evidence.job);
   remedy::spell_commands(checked.evidence, checked.diagnosis);
   tell_all(
       report::terminal_findings(checked.evidence, checked.diagnosis, output_style(STDERR_FILENO), detail));
@@ -61,9 +64,12 @@ int allocated_ranks(const remedy::Launch& launch) {
 
 remedy::Launch launch_of(const RunOptions& run, const Checked& checked, const remedy::JobSettings& settings) {
   const Evidence& evidence = checked.evidence;
-  remedy::Launch launch{evidence,    settings,           run.launcher,
-                        run.command, os::real_path("."), run.starts_job ? os::random_hex(32) : ""};
+  remedy::Launch launch{evidence, settings, run.launcher, run.command, os::real_path(".")};
+  if (run.starts_job)
+    launch.job_id = sformat("{}-{}", remedy::program_of(run.launcher), os::random_hex(kDigitsOfJobId));
   launch.inherited = os::environment();
+  launch.forwarded = remedy::forwarded_variables(launch.inherited, evidence.job);
+  launch.has_rank_count = run.ranks > 0;
   const int allocated = allocated_ranks(launch);
   for (HostId id = 0; id < static_cast<HostId>(evidence.hosts.size()); ++id) {
     const Choices* choices = lookup(checked.diagnosis.predictions, id);
@@ -91,8 +97,8 @@ remedy::Launch launch_of(const RunOptions& run, const Checked& checked, const re
 // The hosts that did not answer.
 Strings prepare_sites(cluster::Fleet& fleet, remedy::Launch& launch) {
   std::map<HostId, Request> requests;
-  for (HostId id = 0; id < static_cast<HostId>(launch.sites.size()); ++id)
-    requests[id].site = remedy::site_request(launch, id);
+  for (const SiteRequest& site : remedy::site_requests(launch))
+    requests.emplace(static_cast<HostId>(requests.size()), Request{.site = site});
   fleet.restart_clock();
   auto replies = fleet.ask(requests, fleet.time_left(), "Preparing the hosts");
   Strings silent;
@@ -102,6 +108,15 @@ Strings prepare_sites(cluster::Fleet& fleet, remedy::Launch& launch) {
     if (reply == nullptr || !reply->site) silent.push_back(launch.evidence.hosts[id].name);
   }
   return silent;
+}
+
+int start_job(const supervise::Cluster& cluster, const remedy::Launch& launch) {
+  const auto launchers = mapped(remedy::starts(launch), [&](const remedy::Start& start) {
+    return supervise::Placement{
+        remedy::starts_through_srun(launch.evidence, start) ? std::nullopt : start.host,
+        remedy::launcher_command(launch.evidence, start)};
+  });
+  return exit_status(supervise::run_job(cluster, launch.job_id, launchers));
 }
 
 // Names from the hosts are quoted for the shell, but could still steer a terminal.
@@ -150,15 +165,18 @@ Result<int> run_job(const Options& options) {
     return verdict == Verdict::unknown ? kExitUnknown : kExitBroken;
   }
 
+  // The check has withheld values that the job needs.
+  checked.evidence.job = settings.laid_over(investigation->job);
   remedy::Launch launch = launch_of(*run, checked, settings);
   const Strings silent = prepare_sites(visit.fleet(), launch);
   line.clear();
+  if (const auto meant = remedy::check_host_list(launch); !meant) return tl::unexpected(meant.error());
   Strings obstacles = remedy::obstacles(launch);
   if (!silent.empty()) obstacles = {sformat("{} did not answer.", listed(silent))};
   say(remedy::cautions(launch));
   say(obstacles);
   if (!obstacles.empty() && !options.force) return kExitBroken;
-  if (run->starts_job) return supervise(visit.fleet(), launch);
+  if (run->starts_job) return start_job(cluster_of(visit.fleet(), *investigation, options.quiet), launch);
 
   if (!settings.ports().empty())
     say({sformat("The library stays on each host, as {}.", launch.sites[0].ports_library)});

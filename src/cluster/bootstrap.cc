@@ -79,7 +79,7 @@ std::string receive_and_run(const Binary& binary, const std::string& arguments,
                             const std::string& before_start = "") {
   const size_t size = binary.first_part->size() + binary.rest->size();
   return sformat(
-      R"sh(umask 077; d=; trap '[ ! -d "$d" ] || rm -rf "$d"' EXIT; trap exit HUP INT TERM PIPE; )sh"
+      R"sh(d=; trap '[ ! -d "$d" ] || rm -rf "$d"' EXIT; trap exit HUP INT TERM PIPE; )sh"
       R"sh(for b in "${{TMPDIR:-/tmp}}" "$HOME"; do d=$(mktemp -d "$b/.allclear.XXXXXXXX") || continue; f=$d/allclear; )sh"
       R"sh(echo '#!/bin/sh' >"$f" && chmod 700 "$f" && "$f" && head -c {size} /dev/zero >"$f" && break; rm -rf "$d"; d=; done; )sh"
       R"sh([ -n "$d" ] || {{ echo {no_folder}; exit; }}; t=; command -v timeout >/dev/null && t='timeout 60'; )sh"

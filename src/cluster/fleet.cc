@@ -80,7 +80,7 @@ void Fleet::step() {
   for (Session& session : sessions_) {
     if (beat) session.send_heartbeat();
     if (copies_move && session.is_starting()) session.excuse_silence();
-    if (!stays_) session.check_silence();
+    if (!stays_ || session.is_starting()) session.check_silence();
   }
   for (SrunStep* srun : steps_in_use()) {
     if (beat) srun->broadcast("");
@@ -223,7 +223,6 @@ void Fleet::send(const std::map<HostId, Request>& requests, const HostIds& hosts
 
 std::map<HostId, Reply> Fleet::ask(const std::map<HostId, Request>& requests, os::Millis expected,
                                    const std::string& doing) {
-  if (stays_) restart_clock();
   HostIds asked;
   for (const auto& [id, request] : requests) {
     if (is_ready(id) && !current_[id]->awaits_reply()) asked.push_back(id);
@@ -241,13 +240,30 @@ std::map<HostId, Reply> Fleet::ask(const std::map<HostId, Request>& requests, os
     if (!is_ready(id)) continue;
     if (!session->awaits_reply()) {
       if (auto reply = session->take_reply()) expand(request, replies[id] = std::move(*reply));
-    } else if (os::now() >= overdue && !stays_) {
+    } else if (os::now() >= overdue) {
       session->lose(Reach::froze, sformat("its agent was stuck for {} s ({})",
                                           -os::millis_until(started) / 1000, lower_case(doing)));
     }
   }
   note_losses();
   return replies;
+}
+
+void Fleet::post(HostId host, const Request& request) { send({{host, request}}, {host}); }
+
+std::optional<Reply> Fleet::take(HostId host) {
+  return current_[host]->awaits_reply() ? std::nullopt : current_[host]->take_reply();
+}
+
+void Fleet::reconnect(HostId host) {
+  const auto logins =
+      std::count_if(sessions_.begin(), sessions_.end(), [](const Session& it) { return it.is_starting(); });
+  if (access_.way == Way::srun || static_cast<size_t>(logins) >= kLoginsAtOnce ||
+      hosts_[host].contact.reach == Reach::not_tried)
+    return;
+  if (current_[host] != nullptr && current_[host]->is_starting()) return;
+  if (current_[host] != nullptr) current_[host]->lose(Reach::froze, "");
+  current_[host] = &sessions_.emplace_back(children_, bootstrap_, patience_, access_, hosts_[host], host);
 }
 
 void Fleet::reject(HostId host, const std::string& why) {

@@ -43,8 +43,17 @@ class Fleet {
   void restart_clock();
   // Until the clock is restarted, only each request has a time limit.
   void lift_deadline() { deadline_ = os::now() + std::chrono::hours(24 * 7); }
-  // For the length of a job: no host is given up for being slow, since that would end its ranks.
+
+  // For the length of a job, no host is given up for being slow, and nothing waits for one.
   void stay() { stays_ = true; }
+  bool is_free(HostId host) const { return is_ready(host) && !current_[host]->awaits_reply(); }
+  // For a host that is free.
+  void post(HostId host, const Request& request);
+  // These two are for a host that is ready.
+  std::optional<Reply> take(HostId host);
+  os::Millis silence(HostId host) const { return current_[host]->silence(); }
+  // Begins a new login, unless one is under way. A step's task cannot be replaced.
+  void reconnect(HostId host);
 
   // For a reply that does not fit its request.
   void reject(HostId host, const std::string& why);

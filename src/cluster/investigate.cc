@@ -4,6 +4,8 @@
 #include "cluster/bench/rounds.h"
 #include "cluster/rdma_round.h"
 #include "cluster/tcp_round.h"
+#include "secrets/credentials.h"
+#include "secrets/withhold.h"
 
 namespace allclear::cluster {
 namespace {
@@ -100,6 +102,9 @@ void Visit::gather(const Job& job, const std::function<void(HostId, HostFacts&)>
                .made_at = os::utc_time(),
                .job = job,
                .hosts = std::move(evidence_.hosts)};
+  // A secret is for the job alone, and no probe needs it.
+  for (Environment* variables : {&evidence_.job.exported, &evidence_.job.given})
+    std::erase_if(*variables, [](const auto& it) { return secrets::looks_secret(it.first, it.second); });
   collect_facts(fleet_, evidence_);
   for (HostId id = 0; id < static_cast<HostId>(evidence_.hosts.size()) && amend; ++id) {
     if (auto& facts = evidence_.hosts[id].facts) amend(id, *facts);
@@ -118,6 +123,8 @@ void Visit::gather(const Job& job, const std::function<void(HostId, HostFacts&)>
   }
   // Last, because it keeps the other agents from their heartbeats.
   fleet_.explain_early_silences();
+  evidence_.job.given = job.given;
+  secrets::withhold_values(evidence_);
   evidence_.elapsed_ms = -os::millis_until(started_);
 }
 

@@ -12,6 +12,7 @@
 #include "collect/rdma_libraries.h"
 #include "model/slurm_step.h"
 #include "os/resolver.h"
+#include "secrets/withhold.h"
 
 namespace allclear::collect {
 namespace {
@@ -128,6 +129,7 @@ HostFacts host_facts(const CollectRequest& request, os::Time deadline) {
   if (nvml.valid()) facts.nvml = nvml.get();
   if (rdma.valid()) facts.rdma = rdma.get();
   facts.gpu_count = gpu_count(root, facts.nvml, platform);
+  secrets::withhold_values(facts);
   return facts;
 }
 

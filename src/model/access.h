@@ -20,6 +20,9 @@ struct Access {
   std::string container;
   std::string command;  // a line for the shell, with {host} in it
 
+  // This machine's paths and GPUs mean nothing there.
+  bool enters_containers() const { return way == Way::kubectl || way == Way::command || !arguments.empty(); }
+
   // These two are not for ssh.
   // Runs a program on one host. A template cannot be trusted to keep arguments apart, so it takes one word.
   Strings words_on(const std::string& host, const Strings& program) const;

@@ -99,6 +99,11 @@ Result<std::vector<Host>> parse_entry(std::string_view entry) {
     if (!slots) return tl::unexpected(slots.error());
     pattern.slots = *slots;
     entry = entry.substr(0, colon);
+    if (*slots >= kFirstUserPort)
+      return failure(
+          "the number after the colon is its slots, and {0} looks like ssh's port; put \"Host {1}\" and "
+          "\"Port {0}\" in ~/.ssh/config, and name the host alone",
+          *slots, entry);
   }
   if (is_placeholder(entry)) {
     pattern.name = entry;

@@ -1,5 +1,7 @@
 #include "model/job.h"
 
+#include <array>
+
 #include "base/containers.h"
 
 namespace allclear {
@@ -9,8 +11,11 @@ bool is_library_variable(std::string_view name) {
 }
 
 bool is_job_variable(std::string_view name) {
-  return is_library_variable(name) || name == "PATH" || name == "LD_LIBRARY_PATH" || name == "VIRTUAL_ENV" ||
-         name == "CONDA_PREFIX" || name == "CUDA_VISIBLE_DEVICES";
+  constexpr std::array<std::string_view, 9> kOthers{
+      "PATH",         "LD_LIBRARY_PATH",      "LD_PRELOAD",        "VIRTUAL_ENV",
+      "CONDA_PREFIX", "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "RDMAV_FORK_SAFE",
+      "IBV_FORK_SAFE"};
+  return is_library_variable(name) || name.starts_with("OFI_NCCL_") || contains(kOthers, name);
 }
 
 std::string value_of(const Environment& environment, std::string_view name) {

@@ -16,8 +16,10 @@ using Environment = std::map<std::string, std::string, std::less<>>;
 
 // NCCL_*, GLOO_*, UCX_*, FI_*, OMPI_MCA_* and MASTER_*.
 bool is_library_variable(std::string_view name);
-// Those, and the few that find the job's libraries and GPUs. No other variable leaves a host.
+// Those, and the few that find and steer the job's libraries and GPUs. No other variable leaves a host.
 bool is_job_variable(std::string_view name);
+// What a report or a snapshot has in the place of a value that it may not hold.
+inline constexpr std::string_view kWithheld = "redacted";
 // Empty if unset.
 std::string value_of(const Environment& environment, std::string_view name);
 // "<IP for Node 1>", "YOUR_INTERFACE" and the like: text from a guide that was meant to be replaced.
@@ -41,7 +43,7 @@ inline constexpr int kDefaultMasterPort = 29500;
 // What the user said about the job and about this check.
 struct Job {
   Environment exported;  // from the caller's shell
-  Environment given;     // by -e
+  Environment given;     // by -e and --env-file
   Strings libraries;     // by --for; empty if not given
   std::string master;    // empty: the first host
   std::optional<int> master_port;
@@ -58,6 +60,8 @@ struct Job {
   int expected_gpus = 0;   // on each host; 0: not said
   std::optional<BenchPlan> bench;
   Access access;
+  Strings env_files;       // those that a later command can read again
+  Strings from_env_files;  // the variables of `given` that came from them
 
   bool uses(std::string_view library) const;
   // The job's variables laid over a host's own.

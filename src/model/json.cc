@@ -60,7 +60,9 @@ void read_scalar(const Json& json, T& value) {
       value = static_cast<T>(found - names.begin());
     } else if constexpr (StoredAsText<T>) {
       const auto parsed = T::parse(text);
-      require(parsed.has_value(), std::is_same_v<T, NcclVersion> ? "a version" : "an IP address");
+      require(parsed.has_value(), std::is_same_v<T, NcclVersion> ? "a version"
+                                  : std::is_same_v<T, Bytes>     ? "base64"
+                                                                 : "an IP address");
       value = *parsed;
     } else {
       value = text;

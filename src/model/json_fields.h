@@ -4,6 +4,7 @@
 #include "model/json_fields_aws.h"
 #include "model/json_fields_bench.h"
 #include "model/json_fields_facts.h"
+#include "model/json_fields_job.h"
 #include "model/json_fields_ranks.h"
 #include "model/json_fields_rdma.h"
 #include "model/json_fields_setup.h"
@@ -22,7 +23,7 @@ void fields(auto& visit, Access& it) {
 }
 
 void fields(auto& visit, Job& it) {
-  FIELD(access);
+  FIELD(access), FIELD(env_files), FIELD(from_env_files);
   FIELD(exported), FIELD(given), FIELD(libraries), FIELD(master), FIELD(master_port);
   FIELD(nccl_version), FIELD(passive), FIELD(busy_gpus), FIELD(from_tree), FIELD(port_search), FIELD(gpus);
   FIELD(rdma), FIELD(deep), FIELD(bench), FIELD(all_pairs), FIELD(expected_gpus);
@@ -48,17 +49,6 @@ void fields(auto& visit, Evidence& it) {
 
 void fields(auto& visit, CollectRequest& it) { FIELD(job), FIELD(names); }
 
-void fields(auto& visit, SiteRequest& it) {
-  FIELD(mark), FIELD(directory), FIELD(path), FIELD(programs), FIELD(files), FIELD(ports), FIELD(ask_mpirun);
-}
-
-void fields(auto& visit, JobSite& it) {
-  FIELD(has_directory), FIELD(found), FIELD(static_programs), FIELD(mpirun_version), FIELD(ports_library),
-      FIELD(ports_error);
-}
-
-void fields(auto& visit, JobSignal& it) { FIELD(number), FIELD(rank_variable); }
-
 void fields(auto& visit, CablingEnd& it) { FIELD(id), FIELD(interface); }
 void fields(auto& visit, Hearing& it) { FIELD(from), FIELD(to), FIELD(bytes); }
 void fields(auto& visit, CablingReply& it) { FIELD(port_taken), FIELD(listening), FIELD(heard); }
@@ -68,13 +58,13 @@ void fields(auto& visit, CablingRequest& it) {
 }
 
 void fields(auto& visit, Request& it) {
-  FIELD(site), FIELD(signal), FIELD(bench), FIELD(brief);
+  FIELD(site), FIELD(job), FIELD(bench), FIELD(brief);
   FIELD(collect), FIELD(listen), FIELD(dials), FIELD(resolve), FIELD(ssh_logins), FIELD(gpu), FIELD(rdma),
       FIELD(budget_ms), FIELD(setup), FIELD(cabling), FIELD(ranks);
 }
 
 void fields(auto& visit, Reply& it) {
-  FIELD(site), FIELD(signalled), FIELD(bench);
+  FIELD(site), FIELD(job), FIELD(bench);
   FIELD(identity), FIELD(facts), FIELD(bound), FIELD(dialled), FIELD(resolved), FIELD(ssh_logins), FIELD(gpu);
   FIELD(rdma), FIELD(setup), FIELD(cabling), FIELD(ranks);
 }

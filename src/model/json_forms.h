@@ -14,8 +14,8 @@ template <template <typename...> typename Template, typename... Arguments>
 inline constexpr bool kIs<Template<Arguments...>, Template> = true;
 
 template <typename T>
-concept StoredAsText =
-    std::is_same_v<T, IpAddress> || std::is_same_v<T, Subnet> || std::is_same_v<T, NcclVersion>;
+concept StoredAsText = std::is_same_v<T, IpAddress> || std::is_same_v<T, Subnet> ||
+    std::is_same_v<T, NcclVersion> || std::is_same_v<T, Bytes>;
 template <typename T>
 concept StoredAsList = std::is_same_v<T, Knock> || std::is_same_v<T, Answer> || std::is_same_v<T, PortRange>;
 

@@ -16,6 +16,7 @@ std::string stored_text(const Subnet& subnet) {
   return sformat("{}/{}", subnet.address.scoped_text(), subnet.prefix);
 }
 std::string stored_text(const NcclVersion& nccl) { return nccl.text(); }
+std::string stored_text(const Bytes& bytes) { return bytes.base64(); }
 
 // Whether a reader that began with `blank` would be right without being told.
 template <typename T>

@@ -15,7 +15,7 @@
 namespace allclear {
 
 // Raise it with any change that an agent of another release would misread.
-inline constexpr int kProtocol = 1;
+inline constexpr int kProtocol = 2;
 
 // "allclear VERSION protocol N": what must match between builds for different architectures.
 std::string release_identity();
@@ -57,7 +57,7 @@ struct Request {
   std::optional<GpuTest> gpu;
   std::optional<RdmaRequest> rdma;
   std::optional<SiteRequest> site;
-  std::optional<JobSignal> signal;
+  std::optional<JobRequest> job;
   std::optional<SetupRequest> setup;
   std::optional<CablingRequest> cabling;
   std::optional<RanksRequest> ranks;
@@ -77,7 +77,7 @@ struct Reply {
   std::optional<GpuResult> gpu;
   std::vector<RdmaSideState> rdma;
   std::optional<JobSite> site;
-  int signalled = 0;
+  std::optional<JobReply> job;
   std::optional<HostSetup> setup;
   std::optional<CablingReply> cabling;
   std::optional<HostRanks> ranks;

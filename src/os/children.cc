@@ -1,6 +1,5 @@
 #include "os/children.h"
 
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,18 +23,6 @@ constexpr size_t kErrorBytesKept = 16 << 10;
 constexpr Millis kExitPoll{20};
 
 using Stream = asio::posix::stream_descriptor;
-
-struct Pipe {
-  Descriptor read;
-  Descriptor write;
-
-  Pipe() {
-    std::array<int, 2> ends{-1, -1};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
-    read = Descriptor(ends[0]);
-    write = Descriptor(ends[1]);
-  }
-};
 
 class Child {
  public:

@@ -1,8 +1,10 @@
 #include "os/descriptor.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <system_error>
 
@@ -10,6 +12,13 @@ namespace allclear::os {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+Pipe::Pipe() {
+  std::array<int, 2> ends{-1, -1};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return;
+  read = Descriptor(ends[0]);
+  write = Descriptor(ends[1]);
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -27,6 +27,14 @@ class Descriptor {
   int number_ = -1;
 };
 
+// Both ends are empty if none could be made.
+struct Pipe {
+  Descriptor read;
+  Descriptor write;
+
+  Pipe();
+};
+
 // Sets errno on failure.
 bool write_all(int descriptor, std::string_view bytes);
 // errno, in words.

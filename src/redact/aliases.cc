@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/text.h"
+#include "model/job.h"
 
 namespace allclear::redact {
 namespace {
@@ -53,7 +54,16 @@ void Aliases::replace(IpAddress& address) {
 }
 
 void Aliases::replace_identifiers(std::string& text) { text = scrubbed(text, false); }
-void Aliases::replace_all(std::string& text) { text = scrubbed(text, true); }
+
+void Aliases::replace_all(std::string& text) {
+  text = scrubbed(text, true);
+  if (!learning_) text = paths_.replaced_in_prose(text);
+}
+
+void Aliases::replace_paths(std::string& text) {
+  text = scrubbed(text, true);
+  if (!learning_ && text != kWithheld) text = paths_.replaced_in_list(text);
+}
 
 size_t Aliases::number_of(const std::string& kind, const std::string& identifier) {
   auto& numbers = numbers_[kind];

@@ -6,6 +6,7 @@
 
 #include "redact/address_aliases.h"
 #include "redact/name_aliases.h"
+#include "redact/path_aliases.h"
 
 namespace allclear::redact {
 
@@ -18,8 +19,10 @@ class Aliases {
   void replace(IpAddress& address);
   // Addresses and identifiers only, for a field in which a host's name could only be a coincidence.
   void replace_identifiers(std::string& text);
-  // Names too.
+  // Names too, and the site's own words in paths.
   void replace_all(std::string& text);
+  // The same for a list of paths, which may be relative or hold spaces.
+  void replace_paths(std::string& text);
 
   NameAliases names;
 
@@ -32,6 +35,7 @@ class Aliases {
 
   bool learning_ = true;
   AddressAliases addresses_;
+  PathAliases paths_;
   std::map<std::string, std::map<std::string, size_t>> numbers_;  // by kind
   // A large cluster repeats a few texts a million times. One map is for those with names.
   std::array<std::unordered_map<std::string, std::string>, 2> seen_;

@@ -9,10 +9,8 @@
 namespace allclear::redact {
 namespace {
 
-constexpr const char* kWithheld = "redacted";
-
 // What a text may hold, by the field or variable that it is in.
-enum class Holds { anything, identifiers, nothing };
+enum class Holds { anything, paths, identifiers, nothing };
 
 Holds holds_under(std::string_view name) {
   constexpr auto kVocabulary = words("architecture", "board", "cpu_vendor", "driver", "firmware", "iommu",
@@ -21,6 +19,9 @@ Holds holds_under(std::string_view name) {
   constexpr auto kDevices = words("address", "device", "egress", "host_bridge", "interface", "label", "name",
                                   "parent", "pci", "remote", "FI_PROVIDER", "NCCL_IB_HCA", "NCCL_NET");
   if (contains(kVocabulary, name)) return Holds::nothing;
+  const bool is_path = name == "path" || name.ends_with("PATH") || name.ends_with("_FILE") ||
+                       name == "LD_PRELOAD" || name == "VIRTUAL_ENV" || name == "CONDA_PREFIX";
+  if (is_path) return Holds::paths;
   return contains(kDevices, name) || name.ends_with("_IFNAME") ? Holds::identifiers : Holds::anything;
 }
 
@@ -78,6 +79,7 @@ class Walk {
     if (name == "hostname" || name == "master" || name == "names") return replace_host(text);
     const Holds holds = holds_under(name);
     if (holds == Holds::anything) aliases_.replace_all(text);
+    if (holds == Holds::paths) aliases_.replace_paths(text);
     if (holds == Holds::identifiers) aliases_.replace_identifiers(text);
   }
 
@@ -141,29 +143,21 @@ void learn_names(const Evidence& evidence, Aliases& aliases) {
   names.learn_word("container", evidence.job.access.container);
 }
 
-// No rule reads these, and they could be anything: a token, a project, a cluster's name.
+// No rule reads these, and they could be anything: a project, or a cluster's name.
 void withhold_free_text(Job& job) {
-  for (auto& [name, value] : job.given) {
-    if (!is_job_variable(name) && !starts_with_any(name, {"ALLCLEAR_", "OFI_NCCL_"})) value = kWithheld;
-  }
+  job.env_files.clear();
+  job.from_env_files.clear();
   for (std::string& argument : job.access.arguments) {
     const size_t equals = argument.find('=');
     if (!argument.starts_with('-'))
       argument = kWithheld;
     else if (equals != std::string::npos)
-      argument = argument.substr(0, equals + 1) + kWithheld;
+      argument = argument.substr(0, equals + 1).append(kWithheld);
   }
   if (!job.access.command.empty()) job.access.command = sformat("{} {{host}}", kWithheld);
 }
 
 }  // namespace
-
-void withhold_secrets(Job& job) {
-  static const RE2 pattern("(?i)TOKEN|SECRET|PASSW|CREDENTIAL|KEY");
-  for (auto& [name, value] : job.given) {
-    if (!is_job_variable(name) && RE2::PartialMatch(name, pattern)) value = kWithheld;
-  }
-}
 
 void redact(Evidence& evidence) {
   Aliases aliases;

@@ -8,7 +8,4 @@ namespace allclear::redact {
 // what they found before. Aliases are numbers in order of appearance: nothing can be worked back from them.
 void redact(Evidence& evidence);
 
-// Only the values of -e whose names suggest a secret. No rule reads them.
-void withhold_secrets(Job& job);
-
 }  // namespace allclear::redact

@@ -24,11 +24,16 @@ std::string host_argument(const std::vector<Host>& hosts) {
 
 }  // namespace
 
+Strings host_arguments(const std::vector<Host>& hosts, const Access& access) {
+  Strings words;
+  if (hosts.size() > 1 || !hosts[0].local) words = {"-H", host_argument(hosts)};
+  append(words, access.options());
+  return words;
+}
+
 Strings job_arguments(const Evidence& evidence) {
   const Job& job = evidence.job;
-  Strings words;
-  if (evidence.hosts.size() > 1 || !evidence.hosts[0].local) words = {"-H", host_argument(evidence.hosts)};
-  append(words, job.access.options());
+  Strings words = host_arguments(evidence.hosts, job.access);
   if (job.master_port) {
     append(words, {"--master", sformat("{}:{}", bracketed(job.master), *job.master_port)});
   } else if (!job.master.empty()) {
@@ -37,7 +42,11 @@ Strings job_arguments(const Evidence& evidence) {
   if (!job.libraries.empty()) append(words, {"--for", join(job.libraries, ",")});
   if (job.nccl_version) append(words, {"--nccl-version", job.nccl_version->text()});
   if (job.expected_gpus > 0) append(words, {"--expect-gpus", std::to_string(job.expected_gpus)});
-  for (const auto& [name, value] : job.given) append(words, {"-e", sformat("{}={}", name, value)});
+  for (const std::string& path : job.env_files) append(words, {"--env-file", path});
+  for (const auto& [name, value] : job.given) {
+    if (!job.env_files.empty() && contains(job.from_env_files, name)) continue;
+    append(words, {"-e", value == kWithheld ? name : sformat("{}={}", name, value)});
+  }
   return words;
 }
 

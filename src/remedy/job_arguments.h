@@ -4,7 +4,9 @@
 
 namespace allclear::remedy {
 
-// The options that name these hosts and this job again: -H, --master, --for and -e.
+// The options that name these hosts again, and the way into them.
+Strings host_arguments(const std::vector<Host>& hosts, const Access& access);
+// Those, and the options that describe the job: --master, --for and -e.
 Strings job_arguments(const Evidence& evidence);
 
 }  // namespace allclear::remedy

@@ -26,8 +26,9 @@ std::string rank_details(const Watch& watch, const Evidence& evidence, const Sty
         2);
     Strings settings;
     for (const auto& [name, value] : rank.environment) {
-      // Open MPI passes dozens of its own to each rank, a key among them.
-      if (is_library_variable(name) && !name.starts_with("OMPI_")) settings.push_back(name + "=" + value);
+      // Open MPI passes dozens of its own to each rank.
+      if (!is_library_variable(name) || name.starts_with("OMPI_")) continue;
+      settings.push_back(value == kWithheld ? name : sformat("{}={}", name, value));
     }
     if (!settings.empty()) shared.add("has " + join(settings, " "), watched.host);
     if (!rank.loaded.empty()) shared.add("loaded " + join(rank.loaded, ", "), watched.host);

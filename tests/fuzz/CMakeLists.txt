@@ -1,5 +1,5 @@
 add_custom_target(fuzzers)
-foreach(name explain host_list protocol snapshot stream)
+foreach(name explain host_list protocol secrets snapshot stream)
   add_executable(${name}_fuzzer ${name}_fuzzer.cc)
   target_link_libraries(${name}_fuzzer PRIVATE diagnose ingest redact remedy report)
   target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)

@@ -23,6 +23,8 @@ def messages():
         yield {"dialled": [it["result"] for it in snapshot["tcp"][:2]]}
         for done in snapshot.get("gpu", [])[:1]:
             yield from ({"gpu": done["test"]}, {"gpu": done["result"]})
+    yield {"job": {"id": "srun-0123456789ab", "read_from": [0, 0], "input": "YQ"}}
+    yield {"job": {"folder": "/tmp/a", "output": [{"offset": 4, "bytes": "Zm9v"}]}}
     yield {"listen": {"nonce": "n", "bindings": [{"address": "10.0.0.1", "ports": [0]}]}}
     yield {"dials": [{"address": "fd00::1", "knocks": [[29500, 0]], "timeout_ms": 5}]}
 
@@ -37,6 +39,11 @@ seeds = {
     "stream": logs,
     "host_list": HOST_LISTS,
     "protocol": texts + frames,
+    "secrets": [
+        "export A='b c' # d\nHOME\n",
+        'URL="https://me:pw@host/?token=x"\r\n',
+        "--api-key k Bearer abcdefgh",
+    ],
     "snapshot": map(compact, SNAPSHOTS),
 }
 for target, inputs in seeds.items():

@@ -42,11 +42,11 @@ def test_names_are_replaced_alike_in_every_output(offline, report_schema):
 def test_identifiers_go_from_free_text_too(offline):
     snapshot = json.loads(EXAMPLE.read_text())
     snapshot["hosts"][0]["facts"]["environment"] = {
-        f"NCCL_X{n}": f"at ({it})," for n, it in enumerate(SECRETS)
+        "NCCL_DEBUG_SUBSYS": " ".join(f"at ({it})," for it in SECRETS)
     }
     (offline.folder / "private.json").write_text(json.dumps(snapshot))
     everything = published(offline, "private.json")
-    assert "NCCL_X12" in everything
+    assert "at (ip-" not in everything and "at (GPU-0" in everything
     assert [it for it in [*SECRETS, "mkowalski", "1654922007391", "192.168.44"] if it in everything] == []
 
 
@@ -71,22 +71,7 @@ def test_the_users_own_name_goes_from_any_path(allclear):
     assert "/scratch/user1/lib" in saved and "mkowalski" not in saved
 
 
-def test_a_token_enters_no_file_even_without_the_option(allclear):
-    allclear(
-        "check",
-        "-e",
-        "HF_TOKEN=hf_private",
-        "-e",
-        "OMP_NUM_THREADS=77",
-        "-e",
-        "NCCL_IB_PKEY=0x8077",
-        *OUTPUTS,
-    )
-    files = "".join((allclear.folder / name).read_text() for name in OUTPUTS[1::2])
-    assert "hf_private" not in files and '"77"' in files and "0x8077" in files
-
-
-def test_nor_the_snapshot_that_fix_saves(allclear):
+def test_the_snapshot_that_fix_saves_holds_no_token(allclear):
     allclear("fix", "-e", "HF_TOKEN=hf_private", "--save", "saved.json")
     saved = (allclear.folder / "saved.json").read_text()
     assert "HF_TOKEN" in saved and "hf_private" not in saved

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from lab import INSTALLED, Lab, faults, jobs, wait_until
@@ -32,8 +33,14 @@ def install_programs(lab: Lab) -> None:
     for node in lab.nodes:
         node.write(f"{LOCAL_BIN}/mpi_rank", jobs.mpi_program(), 0o755)
         node.write(f"{LOCAL_BIN}/witness", (here / "witness.py").read_text(), 0o755)
+        node.write(f"{LOCAL_BIN}/trainer", (here / "trainer.py").read_text(), 0o755)
         node.write("/opt/all_reduce.py", (here / "all_reduce.py").read_text())
         node.append("/etc/openmpi/openmpi-mca-params.conf", "btl = tcp,self\npml = ob1\n")
+
+
+def install_plain_torchrun(lab: Lab) -> None:
+    for node in lab.nodes:
+        node.write(f"{LOCAL_BIN}/torchrun", Path(__file__).with_name("plain_torchrun.py").read_text(), 0o755)
 
 
 def with_torch(python: str) -> dict[str, str]:
@@ -65,6 +72,19 @@ def start(lab: Lab, *arguments: str, env: dict[str, str] | None = None, command:
 
 def run(lab: Lab, *arguments: str, **options) -> "subprocess.CompletedProcess[str]":
     return start(lab, *arguments, **options).wait(timeout=JOB_S)
+
+
+@dataclass
+class Launching:
+    lab: Lab
+    via: str
+    env: dict[str, str]
+
+    def start(self, *arguments: str, env: dict[str, str] | None = None) -> Process:
+        return start(self.lab, "--via", self.via, *arguments, env=self.env | (env or {}))
+
+    def run(self, *arguments: str, **options) -> "subprocess.CompletedProcess[str]":
+        return self.start(*arguments, **options).wait(timeout=JOB_S)
 
 
 def paste(

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gpu_rules.checking import fault
-from lab import USER, built_binary, faults
+from lab import INSTALLED, USER, built_binary, faults
 from lab.host import LOCAL_BIN
 from lab.runner import check
 from run.starting import (
@@ -22,9 +22,9 @@ from run.starting import (
 
 # Runs the command once on each host of --nodelist, as srun would.
 SRUN = """#!/usr/bin/python3
-import shlex, subprocess, sys
+import os, shlex, subprocess, sys
 options = dict(word.split("=") for word in sys.argv[1 : sys.argv.index("sh")])
-command = shlex.join(sys.argv[sys.argv.index("sh") :])
+command = shlex.join(["env", *map("=".join, os.environ.items()), *sys.argv[sys.argv.index("sh") :]])
 sys.exit(max(subprocess.call(["ssh", host, command]) for host in options["--nodelist"].split(",")))
 """
 
@@ -102,6 +102,35 @@ def test_a_program_that_one_host_lacks(pair):
     assert (done.returncode, done.stdout) == (1, "") and '"witness" was not found on node2' in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("hosts", "meant"),
+    [
+        ("node1,node2:2222", "Port 2222"),
+        ("node1,node2:222", "Port 222"),
+        ("node2,10.10.0.2", "the same machine"),
+    ],
+)
+def test_a_host_list_that_cannot_be_what_was_meant(pair, hosts, meant):
+    done = pair.start([INSTALLED, "run", "-H", hosts, "--force", "--", "witness"]).wait()
+    assert (done.returncode, done.stdout) == (2, "") and meant in done.stderr
+
+
+def test_more_ranks_than_processors_may_be_meant(pair):
+    for hosts, ranks in ((["-H", "node2:8"], 8), (["-H", "node2:222", "-n", "222"], 222)):
+        assert (
+            f"-np {ranks} "
+            in pair.start([INSTALLED, "run", *hosts, "--print", "--", "witness"]).wait().stdout
+        )
+
+
+def test_hosts_that_share_a_name_get_no_wrong_setting(pair):
+    with_unlike_interfaces(pair)
+    with_decoy_bridges(pair)
+    pair["node2"].run("hostname node1")
+    done = run(pair, command="env")
+    assert (done.returncode, done.stdout) == (1, "") and "both call themselves" in done.stderr
+
+
 def test_a_library_that_cannot_load(make_lab):
     lab = make_lab(2, shared_binary=True)
     install_programs(lab)
@@ -137,6 +166,8 @@ def test_corrupt_peer_copies(machine, sources, level):
         (["--", "torchrun", "x.py"], "starts torchrun itself"),
         (["--", "A=b", "true"], "variables after -e"),
         (["--via", "ray", "--", "true"], "--via takes"),
+        (["--follow", "../x"], "takes a job's id"),
+        (["--stop", "--", "true"], "takes no command"),
         (["-n", "0", "--", "true"], "-n takes"),
         (["--ports", "80-90", "--", "true"], "--ports takes"),
         (["--ports", "40999-40000", "--", "true"], "--ports takes"),

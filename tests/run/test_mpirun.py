@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import INSTALLED, USER, faults, image, jobs
+from lab import INSTALLED, USER, faults, image, jobs, wait_until
 from lab.host import PATH
 from run.starting import (
     HARD_WORDS,
@@ -67,13 +67,16 @@ def test_healthy_hosts_get_no_setting_and_the_users_own_arrive(pair):
     env = {"NCCL_DEBUG": "INFO", "JOB_SECRET": "stays here"}
     done = run(pair, "-n", "2", "-e", "JOB_NAME=a b", "--", "witness", env=env)
     # mpirun warns when its ssh gets to exec before mpirun has set its process group.
-    assert [line for line in done.stderr.splitlines() if "plm:rsh: Warning: setpgid" not in line] == []
+    said = [line for line in done.stderr.splitlines() if "plm:rsh: Warning: setpgid" not in line]
+    assert said == [
+        "allclear: No rank gets JOB_SECRET, which looks like a secret. To pass one on, add -e JOB_SECRET."
+    ]
     assert witnessed(done)["node2"]["env"] == {
         "NCCL_DEBUG": "INFO",
         "JOB_NAME": "a b",
         "OMPI_COMM_WORLD_SIZE": "4",
     }
-    printed = run(pair, "--print", "--", "witness", env=env).stdout
+    printed = run(pair, "--print", "--", "witness", env={"NCCL_DEBUG": "INFO"}).stdout
     assert printed.startswith("mpirun -np 2 -H node1:1,node2:1 -x NCCL_DEBUG=INFO ") and printed.endswith(
         " witness\n"
     )
@@ -136,14 +139,18 @@ def test_a_second_signal_ends_stubborn_ranks(pair):
     job.signal(signal.SIGINT)
     assert all(job.stdout.readline().startswith("signal") for _ in pair.nodes)
     job.signal(signal.SIGINT)
-    assert job.wait().returncode == 128 + signal.SIGINT
+    done = job.wait()
+    assert done.returncode == 128 + signal.SIGINT and "Killing the ranks on node[1-2]" in done.stderr
     assert_nothing_left(pair)
 
 
-def test_nothing_outlives_a_killed_allclear(pair):
+def test_a_job_keeps_its_ports_library_until_it_is_stopped(pair):
     bystander = pair["node2"].start(["sleep", "600"], USER)
-    job = waiting_job(pair, "-e", "STUBBORN=1", "--ports", "{}-{}".format(*WINDOW))
+    job = waiting_job(pair, "--ports", "{}-{}".format(*WINDOW))
     job.signal(signal.SIGKILL)
+    wait_until(lambda: not any(node.agents() for node in pair.nodes), "the agents to end")
+    assert all(any(it.endswith("ports.so") for it in node.files()) for node in pair.nodes)
+    assert run(pair, "--stop").returncode == 0
     assert_nothing_left(pair)
     assert ["sleep", "600"] in pair["node2"].processes().values()
     bystander.signal(signal.SIGKILL)

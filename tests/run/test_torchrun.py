@@ -81,12 +81,11 @@ def test_signals_and_a_failing_rank(pair, torch_python):
             f"signal {number} on node{n}\n" for n in (1, 2)
         }
     assert job.wait().returncode == 0
-    assert (
-        run(
-            pair, "--via", "torchrun", "-e", "WAIT=1", "-e", "FAIL_ON=node2", "--", "witness", env=env
-        ).returncode
-        == 1
-    )
+    job = start(pair, "--via", "torchrun", "-e", "WAIT=1", "-e", "FAIL_ON=node2", "--", "witness", env=env)
+    assert any("ranks on node1 are left to finish" in line for line in job.stderr)
+    job.signal(signal.SIGTERM)
+    done = job.wait()
+    assert done.returncode == 128 + signal.SIGTERM and "signal 15 on node1" in done.stdout
     assert_nothing_left(pair)
 
 

@@ -7,7 +7,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "apply/job/library_cleaner.h"
 #include "apply/job/ports_library.h"
+#include "base/containers.h"
 #include "base/version.h"
 #include "os/children.h"
 #include "os/files.h"
@@ -52,12 +54,14 @@ Result<std::string> kept_library(const std::string& ports) {
   return place_ports_library(path, ports).map([&] { return path; });
 }
 
-Result<std::string> temporary_library(const std::string& ports) {
+// Named for the job, so that most hosts have it at one path and can share their settings.
+Result<std::string> temporary_library(const std::string& id, const std::string& ports) {
   std::string error = "no folder could be made";
   const std::string temporary = os::variable("TMPDIR");
   for (const auto& base : {temporary.starts_with('/') ? temporary : "/tmp", os::variable("HOME")}) {
-    std::string folder = base + "/.allclear.XXXXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) continue;
+    std::string folder = sformat("{}/.allclear.{}", base, id);
+    // Hosts that share the folder need one each, since each removes its own.
+    if (mkdir(folder.c_str(), S_IRWXU) != 0 && mkdtemp(folder.append(".XXXXXX").data()) == nullptr) continue;
     std::string path = folder + "/ports.so";
     const auto placed = place_ports_library(path, ports);
     if (placed) return path;
@@ -71,7 +75,15 @@ Result<std::string> temporary_library(const std::string& ports) {
 }  // namespace
 
 JobSite Site::prepare(const SiteRequest& request) {
-  JobSite site{.has_directory = access((request.directory + "/.").c_str(), X_OK) == 0};
+  const os::Root root;
+  JobSite site{.machine = sformat("{} {} {}", root.text("/proc/sys/kernel/random/boot_id"),
+                                  root.link("/proc/self/ns/net"), root.link("/proc/self/ns/pid")),
+               .processors = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)),
+               .has_directory = access((request.directory + "/.").c_str(), X_OK) == 0};
+  // Without the boot's id, every machine's first namespaces would look alike.
+  if (site.machine.starts_with(' ')) site.machine.clear();
+  site.variables =
+      filtered(request.variables, [](const std::string& it) { return !os::variable(it.c_str()).empty(); });
   const std::string directory = site.has_directory ? request.directory : os::variable("HOME");
   const std::string search_path = request.path.empty() ? os::variable("PATH") : request.path;
   for (const auto& name : request.programs) {
@@ -87,19 +99,13 @@ JobSite Site::prepare(const SiteRequest& request) {
     site.mpirun_version =
         os::run_all({{{site.found["mpirun"], "--version"}}}, os::now() + os::Millis(10'000))[0].output;
   if (!request.ports.empty()) {
-    const auto library =
-        request.mark.empty() ? kept_library(request.ports) : temporary_library(request.ports);
+    const auto library = request.job_id.empty() ? kept_library(request.ports)
+                                                : temporary_library(request.job_id, request.ports);
     (library ? site.ports_library : site.ports_error) = library ? *library : library.error();
   }
-  mark_ = request.mark;
-  if (!mark_.empty()) janitor_.emplace(mark_, site.ports_library);
+  if (!request.job_id.empty() && !site.ports_library.empty())
+    cleaner_ = start_library_cleaner(request.job_id, site.ports_library);
   return site;
-}
-
-int Site::signal(const JobSignal& signal) {
-  if (signal.number != 0) return signal_marked(mark_, signal.rank_variable, signal.number);
-  janitor_.reset();
-  return 0;
 }
 
 }  // namespace allclear::apply

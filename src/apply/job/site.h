@@ -1,22 +1,17 @@
 #pragma once
 
-#include <optional>
-
-#include "apply/job/janitor.h"
 #include "model/job_site.h"
+#include "os/descriptor.h"
 
 namespace allclear::apply {
 
-// One host's part in a job that `run` starts.
+// Finds out whether this host has what a job needs, and holds its ports library.
 class Site {
  public:
   JobSite prepare(const SiteRequest& request);
-  // How many processes got it.
-  int signal(const JobSignal& signal);
 
  private:
-  std::string mark_;
-  std::optional<Janitor> janitor_;
+  os::Descriptor cleaner_;
 };
 
 }  // namespace allclear::apply

@@ -6,7 +6,6 @@
 #include "cli/inputs.h"
 #include "cli/outputs.h"
 #include "model/host_list.h"
-#include "redact/redact.h"
 #include "remedy/commands.h"
 #include "remedy/fabric/fabric_plans.h"
 #include "remedy/fix/plans.h"
@@ -132,10 +131,8 @@ Result<int> fix_findings(const Options& options) {
   const auto before = survey(options, *selection, true);
   if (!before) return tl::unexpected(before.error());
   if (options.save) {
-    // A copy, since the check after the fix must run with the job's real values.
-    Evidence shareable = before->evidence;
-    redact::withhold_secrets(shareable.job);
-    if (const auto saved = save_snapshot(options, shareable); !saved) return tl::unexpected(saved.error());
+    if (const auto saved = save_snapshot(options, before->evidence); !saved)
+      return tl::unexpected(saved.error());
   }
   auto findings = remedy::worth_fixing(before->diagnosis, options.fix_ids);
   const auto fabric = fabric_for(options, before->evidence, findings);

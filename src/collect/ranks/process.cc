@@ -6,6 +6,7 @@
 
 #include "base/containers.h"
 #include "os/files.h"
+#include "secrets/withhold.h"
 
 namespace allclear::collect {
 namespace {
@@ -88,6 +89,7 @@ void read_environment(const std::string& text, Process& process) {
   // `allclear run` confines a job's ports with that one.
   std::erase_if(all,
                 [](const auto& it) { return !is_job_variable(it.first) && it.first != "ALLCLEAR_PORTS"; });
+  secrets::withhold_values(all);
   rank.environment = std::move(all);
 }
 

@@ -3,15 +3,10 @@
 #include <cstdlib>
 
 #include "base/containers.h"
-#include "predict/nccl_settings.h"
+#include "predict/variable_names.h"
 
 namespace allclear::diagnose {
 namespace {
-
-const predict::NcclVariable* known(std::string_view name) {
-  const auto variables = predict::nccl_variables();
-  return find_first(variables, [&](const predict::NcclVariable& variable) { return variable.name == name; });
-}
 
 // Read by plugins, PyTorch, nccl-tests, build scripts and container images.
 bool belongs_to_another_program(std::string_view name) {
@@ -51,25 +46,6 @@ Objection misspelt(const std::string& name, const std::string& meant) {
           .better_name = meant};
 }
 
-// A longer name may be further from its spelling and still be meant.
-std::optional<std::string> likely_meant(const std::string& name, const Strings& names) {
-  constexpr size_t kLongName = 16;
-  if (auto near = closest(name, names, name.size() >= kLongName ? 2 : 1)) return near;
-  // The right words in another order, or a longer word for IFNAME.
-  const auto words = [](const std::string& text) {
-    Strings parts = tokens(upper_case(text), "_");
-    for (auto& part : parts) {
-      if (contains(Strings{"IFACE", "INTERFACE", "IFNAMES", "IF"}, part)) part = "IFNAME";
-      if (part == "DISABLED" || part == "ENABLED") part.pop_back();
-    }
-    std::erase(parts, "SOCKET");
-    return sorted_unique(parts);
-  };
-  const std::string* same =
-      find_first(names, [&](const std::string& other) { return words(other) == words(name); });
-  return same != nullptr ? std::optional(*same) : std::nullopt;
-}
-
 std::optional<Objection> object_to_unknown(const std::string& name, std::optional<NcclVersion> release) {
   if (has(name, "PORT_RANGE") || has(name, "PORT_MIN") || has(name, "MIN_PORT") || name == "NCCL_PORT" ||
       name == "NCCL_SOCKET_PORT") {
@@ -77,11 +53,7 @@ std::optional<Objection> object_to_unknown(const std::string& name, std::optiona
         .summary = sformat("{} does nothing: NCCL has no setting for its ports", name),
         .why = "It listens on whichever ports the kernel hands out, from net.ipv4.ip_local_port_range."};
   }
-  Strings names;
-  for (const auto& variable : predict::nccl_variables()) {
-    if (variable.last_release == 0) names.emplace_back(variable.name);
-  }
-  if (const auto meant = likely_meant(name, names)) return misspelt(name, *meant);
+  if (const auto meant = predict::name_meant(name)) return misspelt(name, *meant);
   if (release > predict::kNewestNccl) return std::nullopt;
   return Objection{.severity = Severity::note,
                    .summary = sformat("NCCL does not read {}", name),
@@ -180,19 +152,18 @@ bool leaves_ring_for_broadcast(const std::vector<TuningEntry>& entries) {
 
 std::optional<Objection> object_to_name(const std::string& name, std::optional<NcclVersion> release) {
   if (name.starts_with("GLOO_")) {
-    const auto meant = likely_meant(name, {"GLOO_SOCKET_IFNAME", "GLOO_DEVICE_TRANSPORT", "GLOO_LOG_LEVEL"});
+    const auto meant = predict::name_meant(name);
     return meant && *meant != name ? std::optional(misspelt(name, *meant)) : std::nullopt;
   }
   if (name.starts_with("MASTER_")) {
-    const auto meant =
-        name == "MASTER_ADDRESS" ? "MASTER_ADDR" : closest(name, {"MASTER_ADDR", "MASTER_PORT"}, 1);
+    const auto meant = predict::name_meant(name);
     if (!meant || *meant == name) return std::nullopt;
     Objection objection = misspelt(name, *meant);
     objection.severity = Severity::note;  // Launch scripts have such names of their own.
     return objection;
   }
   if (!name.starts_with("NCCL_")) return std::nullopt;
-  const predict::NcclVariable* variable = known(name);
+  const predict::NcclVariable* variable = predict::nccl_variable(name);
   if (variable == nullptr)
     return belongs_to_another_program(name) ? std::nullopt : object_to_unknown(name, release);
   if (!release) return std::nullopt;
@@ -235,7 +206,7 @@ std::optional<Objection> object_to_value(const std::string& name, const std::str
     objection.severity = Severity::note;
     return objection;
   }
-  const predict::NcclVariable* variable = known(name);
+  const predict::NcclVariable* variable = predict::nccl_variable(name);
   if (variable == nullptr || !variable->integer) return std::nullopt;
   if (auto objection = object_to_number(name, value)) return objection;
   constexpr int kFirstInfiniteTimeout = 32;

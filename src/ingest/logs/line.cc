@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/containers.h"
+#include "secrets/credentials.h"
 
 namespace allclear::ingest {
 namespace {
@@ -128,11 +129,19 @@ void Line::strip_prefixes() {
 Quote Line::quote(size_t offset) const {
   constexpr size_t kLongest = 240;
   constexpr size_t kLeadIn = 100;
+  // Credentials go before the line is cut, since half of one cannot be recognised.
+  constexpr size_t kReach = 4096;
+  offset = std::min(offset, text.size());
+  const size_t start = offset > kReach ? offset - kReach : 0;
+  const std::string_view near = text.substr(start, offset - start + kReach);
+  const std::string safe = secrets::without_credentials(near);
+  offset -= start;
+  if (safe != near) offset = secrets::without_credentials(near.substr(0, offset)).size();
   const size_t first =
-      text.size() > kLongest && offset > kLeadIn ? std::min(offset - kLeadIn, text.size() - kLongest) : 0;
+      safe.size() > kLongest && offset > kLeadIn ? std::min(offset - kLeadIn, safe.size() - kLongest) : 0;
   return {file, number,
-          sformat("{}{}{}", first > 0 ? "..." : "", join(tokens(text.substr(first, kLongest)), " "),
-                  first + kLongest < text.size() ? "..." : "")};
+          sformat("{}{}{}", start + first > 0 ? "..." : "", join(tokens(safe.substr(first, kLongest)), " "),
+                  first + kLongest < safe.size() ? "..." : "")};
 }
 
 int64_t leading_number(std::string_view text, int64_t otherwise) {

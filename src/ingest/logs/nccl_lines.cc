@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "base/containers.h"
+#include "secrets/credentials.h"
 
 namespace allclear::ingest {
 namespace {
@@ -177,6 +178,7 @@ void RankReader::read_setting(RankLog& rank, std::string_view message, const Lin
   if (value.ends_with('.')) value.remove_suffix(1);
   const std::string name(up_to(message, " ").substr(0, kLongestHost / 2));
   if (value.empty() || rank.settings.size() == kMostSettings || rank.settings.contains(name)) return;
+  if (secrets::looks_secret(name, value)) return;
   const bool is_new = quoted_settings_.size() < kMostQuoted && quoted_settings_.emplace(name, value).second;
   rank.settings[name] = {std::string(value), is_new ? line.quote() : Quote{line.file, line.number}};
 }

@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "ingest/ras_report.h"
+#include "secrets/credentials.h"
 
 namespace allclear::ingest {
 namespace {
@@ -24,6 +25,17 @@ Origin origin_of(Line line, const NcclLine* nccl) {
 // A script that searches for an error, or a user who asks a served model about one, has not had it.
 bool opens_a_quotation(std::string_view before) {
   return has(before, "+ grep ") || has(before, " prompt: '") || has(before, " prompt: \"");
+}
+
+// A group may have caught a password without the text around it that shows it to be one.
+Strings safe_values(const Strings& values, std::string_view line) {
+  if (values.empty()) return {};
+  const std::string safe_line = secrets::without_credentials(line);
+  return mapped(values, [&](const std::string& value) {
+    if (has(safe_line, value)) return value;
+    std::string safe = secrets::without_credentials(value);
+    return has(safe_line, safe) ? safe : std::string(kWithheld);
+  });
 }
 
 }  // namespace
@@ -149,8 +161,8 @@ void TranscriptReader::match(const Line& line, const NcclLine* nccl) {
         shown.strip_prefixes();
         const size_t stripped = shown.text.data() - line.text.data();
         sightings.push_back({signature, std::move(origin),
-                             shown.quote(match.offset - std::min(stripped, match.offset)), match.values, 0, 0,
-                             time_in(line.text)});
+                             shown.quote(match.offset - std::min(stripped, match.offset)),
+                             safe_values(match.values, line.text), 0, 0, time_in(line.text)});
       }
     }
     ++sightings[*place].count;

@@ -4,12 +4,14 @@
 #include "model/slurm_step.h"
 #include "predict/store.h"
 #include "remedy/launch/rank_setup.h"
+#include "secrets/credentials.h"
 
 // The command lines of mpirun, torchrun and srun.
 namespace allclear::remedy {
 namespace {
 
 constexpr std::string_view kMca = "OMPI_MCA_";
+constexpr const char* kMpiCarrier = "OMPI_ALLCLEAR_SETUP";
 
 HostIds all_hosts(const Launch& launch) {
   HostIds hosts(launch.sites.size());
@@ -17,15 +19,23 @@ HostIds all_hosts(const Launch& launch) {
   return hosts;
 }
 
-// Open MPI passes these on to its daemons and ranks, so all of them carry the mark.
-void add_mark(const Launch& launch, RankSetup& setup) {
-  if (launch.mark.empty()) return;
-  for (const char* name : {"OMPI_MCA_allclear_job", "PRTE_MCA_allclear_job"}) setup.set[name] = launch.mark;
+// Open MPI passes these on to its daemons and ranks, so all of them carry the job's id.
+void add_job_id(const Launch& launch, RankSetup& setup) {
+  if (launch.is_printed()) return;
+  for (const char* name : {"OMPI_MCA_allclear_job", "PRTE_MCA_allclear_job"}) setup.set[name] = launch.job_id;
 }
 
-Start start_on(const Launch& launch, HostId host, std::string command) {
-  return {launch.evidence.hosts[host].local ? std::nullopt : std::optional(host), std::move(command),
-          launch.sites[host].has_directory ? launch.directory : ""};
+// `own` is for the launcher itself.
+Start start_of(const Launch& launch, std::optional<HostId> host, RankSetup own, const std::string& command) {
+  Start start{host, command, !host || launch.sites[*host].has_directory ? launch.directory : ""};
+  add_job_id(launch, own);
+  if (launch.is_printed()) {
+    start.command = own.env_prefix() + command;
+    start.by_name = own.by_name;
+  } else {
+    start.statements = own.statements();
+  }
+  return start;
 }
 
 // A script is run by the Python that the job's PATH has.
@@ -44,16 +54,22 @@ std::string shell_wrapper(const Launch& launch, std::string statements, std::str
   return shell_join({"sh", "-c", statements + "exec " + shell_join(program_words(launch))});
 }
 
-Strings mca_option(const Launch& launch, const std::string& name, const std::string& value) {
+// The variables that give Open MPI this parameter.
+Strings mca_variables(const Launch& launch, const std::string& name) {
   const Strings version = tokens(launch.sites[0].mpirun_version);
   const auto* number =
       find_first(version, [](const std::string& it) { return it[0] >= '0' && it[0] <= '9'; });
   const bool uses_prrte = number != nullptr && parse_integer(number->substr(0, number->find('.'))) >= 5;
-  if (!uses_prrte || !name.starts_with("oob_tcp_")) return {"--mca", name, value};
+  if (!uses_prrte || !name.starts_with("oob_tcp_")) return {"OMPI_MCA_" + name};
   // PRRTE 3 knows the old name for the ports and 4 the new; both know the new one for interfaces.
-  Strings words{"--prtemca", "prte_" + name.substr(std::string_view("oob_tcp_").size()), value};
-  if (!has(name, "_if_")) append(words, {"--prtemca", name, value});
-  return words;
+  Strings names{"PRTE_MCA_prte_" + name.substr(std::string_view("oob_tcp_").size())};
+  if (!has(name, "_if_")) names.push_back("PRTE_MCA_" + name);
+  return names;
+}
+
+// Open MPI 4 puts each of its parameters on its daemons' command lines, which is no place for a secret.
+bool is_mca_parameter(const std::pair<const std::string, std::string>& variable) {
+  return variable.first.starts_with(kMca) && !secrets::looks_secret(variable.first, variable.second);
 }
 
 // mpirun reads ":" and options of its own even among the program's arguments.
@@ -64,24 +80,81 @@ bool would_be_misread(const Strings& command) {
   });
 }
 
-// One group of hosts that are set up alike.
-std::string mpirun_context(const Launch& launch, const HostIds& hosts, const RankSetup& setup,
-                           bool may_use_x) {
+// Open MPI refuses -x beside a list of its own.
+bool has_env_list(const Launch& launch) {
+  const std::optional<HostFacts>& first = launch.evidence.hosts[0].facts;
+  if (!first) return launch.evidence.job.over({}).contains("OMPI_MCA_mca_base_env_list");
+  return launch.evidence.job.over(first->environment).contains("OMPI_MCA_mca_base_env_list") ||
+         any_of(first->config_files, [](const ConfigFile& file) {
+           return any_of(file.lines,
+                         [](const std::string& line) { return line.starts_with("mca_base_env_list"); });
+         });
+}
+
+// Neighbours that are set up alike. Ranks are numbered in the hosts' order, so no others can share a context.
+struct Context {
+  RankSetup setup;
+  HostIds hosts;
+};
+
+std::vector<Context> contexts_of(std::vector<RankSetup> setups) {
+  std::vector<Context> contexts;
+  for (HostId host = 0; host < static_cast<HostId>(setups.size()); ++host) {
+    std::erase_if(setups[host].set, is_mca_parameter);
+    if (contexts.empty() || contexts.back().setup != setups[host]) contexts.push_back({setups[host]});
+    contexts.back().hosts.push_back(host);
+  }
+  return contexts;
+}
+
+std::string ranks_and_hosts(const Launch& launch, const HostIds& hosts) {
   int ranks = 0;
   const Strings slots = mapped(hosts, [&](HostId id) {
     ranks += launch.ranks[id];
     return sformat("{}:{}", launch.evidence.hosts[id].login(), launch.ranks[id]);
   });
-  const std::string where = shell_join({"-np", sformat("{}", ranks), "-H", join(slots, ",")});
-  if (!may_use_x || !setup.unset.empty() || !setup.preload.empty() || is_python(launch.command) ||
-      would_be_misread(launch.command)) {
-    return where + " " +
-           shell_wrapper(launch, setup.statements(), "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
-                         "OMPI_COMM_WORLD_SIZE");
+  return shell_join({"-np", sformat("{}", ranks), "-H", join(slots, ",")});
+}
+
+std::string mpi_wrapper(const Launch& launch, const std::string& statements) {
+  return shell_wrapper(launch, statements, "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
+                       "OMPI_COMM_WORLD_SIZE");
+}
+
+// mpirun hands every rank the variables whose names begin with OMPI_, and these carry the rest.
+Strings live_contexts(const Launch& launch, const std::vector<Context>& contexts, RankSetup& own) {
+  const RankSetup common = common_setup(mapped(contexts, [](const Context& it) { return it.setup; }));
+  Environment carriers;
+  const std::string for_all = carry_in_variables(common.statements() + "\n", kMpiCarrier, carriers);
+  std::map<std::string, std::string> expansions;  // by the statements that are left
+  for (const Context& context : contexts) {
+    const auto [entry, is_new] = expansions.try_emplace(context.setup.beyond(common).statements());
+    if (is_new) entry->second = for_all + carry_in_variables(entry->first, kMpiCarrier, carriers);
   }
-  Strings words{where};
-  append(words, mapped(setup.assignments(), [](const std::string& it) { return "-x " + it; }));
-  words.push_back(shell_join(launch.command));
+  own.set.insert(carriers.begin(), carriers.end());
+  return mapped(contexts, [&](const Context& it) {
+    const std::string& expansion = expansions.at(it.setup.beyond(common).statements());
+    return ranks_and_hosts(launch, it.hosts) + " " + mpi_wrapper(launch, evaluation_of(expansion, carriers));
+  });
+}
+
+// Release 5 applies -x to every context, so only a lone one gives values with it.
+std::string printed_context(const Launch& launch, const Context& context, bool is_alone) {
+  const RankSetup& setup = context.setup;
+  const bool may_use_x = !has_env_list(launch);
+  const bool needs_shell = !is_alone || !may_use_x || !setup.unset.empty() || !setup.preload.empty() ||
+                           is_python(launch.command) || would_be_misread(launch.command);
+  Strings forwarded = needs_shell ? Strings() : setup.assignments();
+  Strings statements{setup.statements()};
+  if (may_use_x) {
+    append(forwarded, setup.by_name);
+  } else if (!setup.by_name.empty()) {
+    statements.insert(statements.begin(), evaluation_of(sformat("${}", kMpiCarrier), {{kMpiCarrier, ""}}));
+  }
+  std::erase(statements, "");
+  Strings words{ranks_and_hosts(launch, context.hosts)};
+  append(words, mapped(forwarded, [](const std::string& it) { return "-x " + it; }));
+  words.push_back(needs_shell ? mpi_wrapper(launch, join(statements, "; ")) : shell_join(launch.command));
   return join(words, " ");
 }
 
@@ -94,40 +167,36 @@ Start mpirun_start(const Launch& launch) {
   // Open MPI 4 packs host names in a way that fails on "@".
   if (any_of(launch.evidence.hosts, [](const Host& it) { return !it.user.empty(); }))
     append(words, {"--mca", "regx", "naive"});
-  RankSetup own = rank_setup(launch, 0, true);
-  for (const auto& [name, value] : own.set) {
-    if (name.starts_with(kMca)) append(words, mca_option(launch, name.substr(kMca.size()), value));
-  }
-  std::erase_if(own.set, [](const auto& it) { return it.first != "LD_LIBRARY_PATH"; });
-  own.preload.clear();
-  add_mark(launch, own);
 
-  // Ranks are numbered in the hosts' order, so only neighbours can share a context.
-  std::vector<std::pair<RankSetup, HostIds>> groups;
-  Environment forwarded;
-  for (const HostId host : all_hosts(launch)) {
-    for (const auto& variable : rank_setup(launch, host, true).set) {
-      if (contains(launch.evidence.job.exported, variable)) forwarded.insert(variable);
+  const std::vector<RankSetup> setups = rank_setups(launch, true);
+  // Withheld secrets stay with mpirun, whose ssh may need them.
+  RankSetup own{.unset = launch.settings.removed(), .by_name = setups[0].by_name};
+  for (const auto& variable : setups[0].set) {
+    const auto& [name, value] = variable;
+    if (name == "LD_LIBRARY_PATH" ||
+        (!launch.is_printed() && starts_with_any(name, {"PATH", "OPAL_", "PMIX_", "PRTE_"})))
+      own.set.insert(variable);
+    if (!is_mca_parameter(variable)) continue;
+    for (const std::string& parameter : mca_variables(launch, name.substr(kMca.size()))) {
+      if (launch.is_printed()) {
+        append(words,
+               {parameter.starts_with(kMca) ? "--mca" : "--prtemca", parameter.substr(kMca.size()), value});
+      } else {
+        own.set[parameter] = value;
+      }
     }
   }
-  for (const HostId host : all_hosts(launch)) {
-    RankSetup setup = rank_setup(launch, host, true);
-    setup.set.insert(forwarded.begin(), forwarded.end());
-    std::erase_if(setup.set, [](const auto& it) { return it.first.starts_with(kMca); });
-    if (groups.empty() || groups.back().first != setup) groups.emplace_back(setup, HostIds());
-    groups.back().second.push_back(host);
-  }
-  // Open MPI refuses -x beside a list of its own, and release 5 applies it to every context.
-  const bool has_list = launch.evidence.job.over({}).contains("OMPI_MCA_mca_base_env_list") ||
-                        (first && any_of(first->config_files, [](const ConfigFile& file) {
-                           return any_of(file.lines, [](const std::string& line) {
-                             return line.starts_with("mca_base_env_list");
-                           });
-                         }));
-  const Strings contexts = mapped(groups, [&](const auto& it) {
-    return mpirun_context(launch, it.second, it.first, groups.size() == 1 && !has_list);
-  });
-  return start_on(launch, 0, sformat("{}{} {}", own.env_prefix(), shell_join(words), join(contexts, " : ")));
+
+  const std::vector<Context> contexts = contexts_of(setups);
+  const Strings parts =
+      launch.is_printed()
+          ? mapped(contexts,
+                   [&](const Context& it) { return printed_context(launch, it, contexts.size() == 1); })
+          : live_contexts(launch, contexts, own);
+  Start start = start_of(launch, 0, own, sformat("{} {}", shell_join(words), join(parts, " : ")));
+  if (!own.by_name.empty() && has_env_list(launch))
+    start.statements = sformat(R"sh(export {}="$({})")sh", kMpiCarrier, exports_by_name(own.by_name));
+  return start;
 }
 
 // torchrun expands ${local_rank} in its workers' arguments, and turns $$ into $.
@@ -139,11 +208,11 @@ std::vector<Start> torchrun_starts(const Launch& launch, HostId master) {
   const bool is_script = launch.command[0].ends_with(".py");
   Strings command = mapped(launch.command, without_macros);
   if (!is_script) command[0] = launch.command[0];
+  std::vector<RankSetup> setups = rank_setups(launch, true);
   std::vector<Start> all;
   for (const HostId host : hosts) {
-    RankSetup setup = rank_setup(launch, host, true);
+    RankSetup& setup = setups[host];
     for (const char* name : {"MASTER_ADDR", "MASTER_PORT"}) setup.set.erase(name);
-    add_mark(launch, setup);
     // Releases before 2.0 know these options with underscores only.
     Strings words{"torchrun",
                   sformat("--nnodes={}", hosts.size()),
@@ -154,7 +223,7 @@ std::vector<Start> torchrun_starts(const Launch& launch, HostId master) {
     if (!is_script) words.emplace_back("--no_python");
     words.emplace_back("--");
     append(words, command);
-    all.push_back(start_on(launch, host, setup.env_prefix() + shell_join(words)));
+    all.push_back(start_of(launch, host, setup, shell_join(words)));
   }
   return all;
 }
@@ -189,21 +258,22 @@ Start srun_start(const Launch& launch) {
   Strings words{"srun", sformat("--nodes={}", hosts.size()), sformat("--ntasks={}", ranks * hosts.size())};
   append(words, placement(launch, ranks));
   append(words, gpus);
-  append(words, {"--export=ALL", "--kill-on-bad-exit=1"});
+  words.emplace_back("--export=ALL");
   // The agents' own step lasts as long as the job, and Slurm would wait for it to end.
   if (const Access& access = launch.evidence.job.access; access.way == Way::srun) {
     words.emplace_back("--overlap");
     append(words, srun_job_options(access.slurm_job));
     append(words, access.arguments);
   }
-  const auto setups = mapped(hosts, [&](HostId id) { return rank_setup(launch, id, false); });
   RankSetup own{.unset = misfits(launch, ranks, !gpus.empty())};
-  add_mark(launch, own);
-  return {std::nullopt,
-          sformat("{}{} {}", own.env_prefix(), shell_join(words),
-                  shell_wrapper(launch, setup_by_hostname(launch, setups), "SLURM_PROCID", "SLURM_LOCALID",
-                                "SLURM_NTASKS")),
-          launch.directory};
+  std::string statements = setup_by_hostname(launch, rank_setups(launch, false));
+  if (!launch.is_printed()) {
+    const std::string expansions = carry_in_variables(statements, "ALLCLEAR_SETUP_", own.set);
+    statements = evaluation_of(expansions, own.set);
+  }
+  const std::string wrapper =
+      shell_wrapper(launch, statements, "SLURM_PROCID", "SLURM_LOCALID", "SLURM_NTASKS");
+  return start_of(launch, std::nullopt, own, sformat("{} {}", shell_join(words), wrapper));
 }
 
 }  // namespace
@@ -215,10 +285,9 @@ std::vector<Start> starts(const Launch& launch) {
   return torchrun_starts(launch, predict::store(launch.evidence).host.value_or(0));
 }
 
-std::string_view rank_variable(Launcher launcher) {
-  return launcher == Launcher::mpirun ? "OMPI_COMM_WORLD_RANK"
-         : launcher == Launcher::srun ? "SLURM_STEP_NODELIST"
-                                      : "TORCHELASTIC_RUN_ID";
+std::string_view program_of(Launcher launcher) {
+  if (launcher == Launcher::mpirun) return "mpirun";
+  return launcher == Launcher::srun ? "srun" : "torchrun";
 }
 
 }  // namespace allclear::remedy

@@ -2,7 +2,9 @@
 
 #include "base/containers.h"
 #include "model/host_list.h"
-#include "remedy/launch/launch.h"
+#include "model/slurm_step.h"
+#include "remedy/launch/rank_setup.h"
+#include "remedy/launch/shell_variables.h"
 
 // Whether the hosts have what the job needs to start.
 namespace allclear::remedy {
@@ -29,6 +31,65 @@ HostIds sites_where(const Launch& launch, Predicate predicate) {
   return hosts;
 }
 
+// A few more ranks than processors is a common way to test.
+bool looks_like_ssh_port(const Host& host, const JobSite& site) {
+  constexpr int kSshPort = 22;
+  constexpr int kMostRanksInATest = 64;
+  const int gpus = host.facts ? host.facts->gpu_count : 0;
+  if (host.slots == kSshPort) return host.slots > (gpus > 0 ? gpus : site.processors);
+  return host.slots > std::max(site.processors, kMostRanksInATest);
+}
+
+// Statements that choose by `uname -n` would give both hosts the first one's settings.
+Strings hosts_not_told_apart(const Launch& launch) {
+  if (!launch.command.empty() && launch.launcher != Launcher::srun) return {};
+  const std::vector<RankSetup> setups = rank_setups(launch, false);
+  std::map<std::string, size_t> by_hostname;
+  for (size_t id = 0; id < setups.size(); ++id) {
+    const Host& host = launch.evidence.hosts[id];
+    if (!host.facts) continue;
+    const size_t first = by_hostname.emplace(host.facts->hostname, id).first->second;
+    if (setups[first] != setups[id])
+      return {sformat(
+          "{} and {} need different settings, but both call themselves {}. Give each its own host name, or "
+          "start the job with `allclear run --via torchrun` or `--via mpirun`.",
+          launch.evidence.hosts[first].name, host.name, in_quotes(host.facts->hostname))};
+  }
+  return {};
+}
+
+Strings cautions_about_variables(const Launch& launch) {
+  Strings lines;
+  if (const Strings names = withheld_secrets(launch); !names.empty())
+    lines.push_back(sformat("No rank gets {}, which {}. To pass one on, add -e {}.",
+                            listed(names, names.size()),
+                            names.size() == 1 ? "looks like a secret" : "look like secrets", names[0]));
+  Strings to_export;
+  for (const auto& [name, value] : launch.is_printed() ? launch.evidence.job.given : Environment()) {
+    // What `env` prints may be read on any host.
+    const bool is_there = !launch.command.empty() && value_of(launch.inherited, name) == value;
+    if (!is_there && !may_print(launch, name, value)) to_export.push_back(name);
+  }
+  if (!to_export.empty())
+    lines.push_back(sformat("The value of {} is not printed. Export it in the shell that starts the job.",
+                            listed(to_export, to_export.size())));
+  return lines;
+}
+
+// One step has one shape.
+Strings cautions_about_srun(const Launch& launch) {
+  if (launch.launcher != Launcher::srun || launch.command.empty()) return {};
+  std::vector<int> gpus;
+  for (HostId id = 0; id < static_cast<HostId>(launch.sites.size()); ++id)
+    gpus.push_back(gpus_to_request(launch.evidence, id));
+  const auto [fewest, most] = std::minmax_element(launch.ranks.begin(), launch.ranks.end());
+  if (*fewest == *most && sorted_unique(gpus).size() == 1) return {};
+  return {sformat(
+      "The nodes differ in GPUs or slots, and srun gives each as many as the smallest has: {} a node. "
+      "--via torchrun or --via mpirun uses them all.",
+      counted(*fewest, "rank"))};
+}
+
 }  // namespace
 
 bool is_python(const Strings& command) {
@@ -36,21 +97,44 @@ bool is_python(const Strings& command) {
   return command[0].ends_with(".py") || command[0].substr(command[0].rfind('/') + 1).starts_with("python");
 }
 
-SiteRequest site_request(const Launch& launch, HostId host) {
-  SiteRequest request{
-      .mark = launch.mark,
-      .directory = launch.directory,
-      .path = value_of(launch.evidence.job.over({}), "PATH"),
-      .files = scripts_of(launch.command),
-      .ports = launch.settings.ports(),
-      .ask_mpirun = host == 0 && launch.launcher == Launcher::mpirun && !launch.command.empty()};
-  if (launch.command.empty()) return request;
-  request.programs = {"mpirun", "torchrun", "python3", launch.command[0]};
-  return request;
+std::vector<SiteRequest> site_requests(const Launch& launch) {
+  SiteRequest request{.job_id = launch.job_id,
+                      .directory = launch.directory,
+                      .path = value_of(launch.evidence.job.over({}), "PATH"),
+                      .files = scripts_of(launch.command),
+                      .variables = exported_secrets(launch),
+                      .ports = launch.settings.ports()};
+  if (!launch.command.empty()) request.programs = {"mpirun", "torchrun", "python3", launch.command[0]};
+  std::vector<SiteRequest> requests(launch.sites.size(), request);
+  requests[0].ask_mpirun = launch.launcher == Launcher::mpirun && !launch.command.empty();
+  return requests;
+}
+
+Result<void> check_host_list(const Launch& launch) {
+  if (launch.command.empty()) return {};
+  std::map<std::string, const Host*> by_machine;
+  for (size_t id = 0; id < launch.sites.size(); ++id) {
+    const Host& host = launch.evidence.hosts[id];
+    const JobSite& site = launch.sites[id];
+    if (site.machine.empty()) continue;
+    if (const auto [first, is_new] = by_machine.emplace(site.machine, &host); !is_new)
+      return failure(
+          "{} and {} are the same machine, which would get its ranks twice. Name it once; -n sets how many "
+          "ranks it has",
+          first->second->name, host.name);
+    if (!launch.has_rank_count && looks_like_ssh_port(host, site))
+      return failure(
+          "{0}:{1} asks for {1} ranks on a host with {2}. If {1} is ssh's port, put it in ~/.ssh/config "
+          "(\"Host {0}\", \"Port {1}\"); if you mean that many ranks, say -n {1}",
+          host.name, host.slots,
+          host.facts && host.facts->gpu_count > 0 ? counted(host.facts->gpu_count, "GPU")
+                                                  : counted(site.processors, "processor"));
+  }
+  return {};
 }
 
 Strings obstacles(const Launch& launch) {
-  Strings lines;
+  Strings lines = hosts_not_told_apart(launch);
   const auto need = [&](const std::string& name, std::string_view hint) {
     const HostIds lacking = sites_where(launch, [&](const JobSite& it) { return !it.found.contains(name); });
     if (!lacking.empty())
@@ -84,7 +168,8 @@ Strings obstacles(const Launch& launch) {
 }
 
 Strings cautions(const Launch& launch) {
-  Strings lines;
+  Strings lines = cautions_about_variables(launch);
+  append(lines, cautions_about_srun(launch));
   const HostIds away = sites_where(launch, [](const JobSite& it) { return !it.has_directory; });
   if (!away.empty() && !launch.command.empty())
     lines.push_back(sformat("{} is missing on {}, so the job starts in the home folder there.",

@@ -1,25 +1,15 @@
 #include "base/containers.h"
 #include "model/slurm_step.h"
-#include "model/ssh.h"
-#include "remedy/launch/launch.h"
+#include "remedy/launch/rank_setup.h"
 
 // How a launcher's command line gets to its host.
 namespace allclear::remedy {
 namespace {
 
 std::string script_of(const Start& start) {
-  return sformat("{}exec {}",
+  return sformat("{}{}exec {}", start.statements.empty() ? "" : start.statements + "\n",
                  start.directory.empty() ? "" : sformat("cd {} && ", shell_quote(start.directory)),
                  start.command);
-}
-
-// Login shells disagree about quoting, so the script goes as text in which none finds anything special.
-std::string for_any_login_shell(std::string_view script) {
-  std::string escaped;
-  for (const char& byte : script)
-    escaped += is_word({&byte, 1}, " _-=/.,:") ? std::string(1, byte)
-                                               : sformat("\\0{:03o}", static_cast<unsigned char>(byte));
-  return sformat(R"sh(exec sh -c 'eval "$(printf %b "$0")"' '{}')sh", escaped);
 }
 
 // The launcher is one task, and all of the host's ranks live on what that task gets.
@@ -31,42 +21,51 @@ Access access_for_launcher(const Evidence& evidence, HostId host) {
 
 // A here-document needs no second layer of quotes, whichever the login shell is.
 std::string as_typed(const Evidence& evidence, const Start& start, std::string_view then) {
-  if (!start.host) return sformat("{}{}\n", start.command, then);
+  if (!start.host && start.statements.empty()) return sformat("{}{}\n", start.command, then);
+  if (!start.host) return sformat("({}; {}){}\n", start.statements, start.command, then);
   const std::string script = script_of(start);
   std::string end = "END";
   while (contains(split(script, '\n'), end)) end += "_";
   const Host& host = evidence.hosts[*start.host];
   const Access access = access_for_launcher(evidence, *start.host);
-  return sformat("{} <<'{}'{}\n{}\n{}\n",
-                 access.way == Way::ssh ? shell_join({"ssh", host.login(), "sh"})
-                                        : shell_join(access.words_on(host.name, {"sh"})),
-                 end, then, script, end);
+  const std::string way_in = access.way == Way::ssh ? shell_join({"ssh", host.login(), "sh"})
+                                                    : shell_join(access.words_on(host.name, {"sh"}));
+  if (start.by_name.empty()) return sformat("{} <<'{}'{}\n{}\n{}\n", way_in, end, then, script, end);
+  return sformat("{{ printf '%s\\n' \"$exports\"; cat; }} <<'{}' | {}{}\n{}\n{}\n", end, way_in, then, script,
+                 end);
 }
 
 }  // namespace
 
-Strings words_for(const Evidence& evidence, const Start& start) {
-  constexpr int kConnectSeconds = 30;
-  if (!start.host) return {"sh", "-c", script_of(start)};
-  const Access access = access_for_launcher(evidence, *start.host);
-  const std::string& name = evidence.hosts[*start.host].name;
-  if (access.way == Way::command)
-    return {"sh", "-c", access.line_on(name, {"exec", "sh", "-c", script_of(start)})};
-  if (access.way != Way::ssh) return access.words_on(name, {"sh", "-c", script_of(start)});
-  Strings words =
-      ssh_words(evidence.hosts[*start.host].login(), for_any_login_shell(script_of(start)), kConnectSeconds);
-  // Here ssh's standard error is the job's, and is no place for its log or a login banner.
-  for (auto& word : words) {
-    if (word.starts_with("LogLevel=")) word = "LogLevel=ERROR";
-  }
-  return words;
+bool starts_through_srun(const Evidence& evidence, const Start& start) {
+  return start.host && evidence.job.access.way == Way::srun;
 }
 
-std::string pasteable(const Evidence& evidence, const std::vector<Start>& all) {
-  if (all.size() == 1) return as_typed(evidence, all[0], "");
+LauncherCommand launcher_command(const Evidence& evidence, const Start& start) {
+  Environment carriers;
+  const std::string expansions = carry_in_variables(script_of(start), "ALLCLEAR_START_", carriers);
+  LauncherCommand command{{"sh", "-c", evaluation_of(expansions, carriers)},
+                          mapped(carriers, [](const auto& it) { return Bytes{it.first + "=" + it.second}; })};
+  if (starts_through_srun(evidence, start)) {
+    Access access = access_for_launcher(evidence, *start.host);
+    access.arguments.emplace_back("--export=ALL");
+    command.words = access.words_on(evidence.hosts[*start.host].name, command.words);
+  }
+  return command;
+}
+
+std::string pasteable(const Evidence& evidence, std::vector<Start> all) {
+  // The shell that it is pasted into is on this host already.
+  for (Start& start : all) {
+    if (start.host && evidence.hosts[*start.host].local) start.host.reset();
+  }
+  const Start* needs_exports =
+      find_first(all, [](const Start& it) { return it.host && !it.by_name.empty(); });
+  if (all.size() == 1 && needs_exports == nullptr) return as_typed(evidence, all[0], "");
   std::string text = "(\n";
+  if (needs_exports != nullptr) text += sformat("exports=$({})\n", exports_by_name(needs_exports->by_name));
   for (size_t i = 1; i < all.size(); ++i) text += as_typed(evidence, all[i], " &");
-  return text + as_typed(evidence, all[0], " && wait") + ")\n";
+  return text + as_typed(evidence, all[0], all.size() > 1 ? " && wait" : "") + ")\n";
 }
 
 }  // namespace allclear::remedy

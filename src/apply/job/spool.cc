@@ -1,0 +1,194 @@
+#include "apply/job/spool.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+
+#include "base/containers.h"
+#include "os/files.h"
+#include "os/system.h"
+
+namespace allclear::apply {
+namespace {
+
+constexpr std::string_view kSpoolPrefix = "allclear-job-";
+constexpr std::array<std::string_view, kJobStreams> kStreamNames{"stdout", "stderr"};
+
+std::string spool_path(const std::string& base, const std::string& id, const std::string& place) {
+  return sformat("{}/{}{}@{}", base, kSpoolPrefix, id, place);
+}
+
+// Anyone can make a folder of that name in /tmp.
+bool is_own_folder(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+os::Descriptor open_folder(const std::string& path) {
+  return os::Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+void remove_with_target(const std::string& path) {
+  if (const std::string target = os::Root().link(path); !target.empty()) unlink(target.c_str());
+  unlink(path.c_str());
+}
+
+SpoolState state_from(const Strings& names) {
+  SpoolState state;
+  for (const std::string& name : names) {
+    const Strings parts = split(name, '.');
+    const auto number = [&](size_t i) { return i < parts.size() ? parse_integer(parts[i]).value_or(0) : 0; };
+    if (parts[0] == "supervisor") state.supervisor = static_cast<pid_t>(number(1));
+    if (parts[0] == "failed") state.status = static_cast<int>(number(1));
+    if (parts[0] == "collected") state.is_collected = true;
+    if (parts[0] == "reader" && parts.size() == 2) state.readers.push_back(parts[1]);
+    if (parts[0] == "ended") {
+      state.ends = Offsets{number(1), number(2)};
+      state.lingers = number(3) != 0;
+    }
+    for (size_t stream = 0; stream < kJobStreams; ++stream) {
+      if (parts[0] == kStreamNames[stream]) state.segments[stream].push_back(number(1));
+    }
+  }
+  for (auto& offsets : state.segments) std::sort(offsets.begin(), offsets.end());
+  return state;
+}
+
+}  // namespace
+
+Strings spool_bases() {
+  Strings bases{"/tmp", "/var/tmp"};
+  for (const char* name : {"TMPDIR", "HOME"}) {
+    if (const std::string path = os::variable(name); path.starts_with('/')) add_once(bases, path);
+  }
+  // Last, since it is memory, and NCCL needs it.
+  add_once(bases, "/dev/shm");
+  return bases;
+}
+
+Result<Spool> Spool::create(const std::string& id, const std::string& place, os::Descriptor& lock) {
+  for (const std::string& base : spool_bases()) {
+    const std::string path = spool_path(base, id, place);
+    if (mkdir(path.c_str(), S_IRWXU) != 0) continue;
+    // The lock also keeps systemd-tmpfiles away from the folder of a long job.
+    lock = open_folder(path);
+    if (flock(lock.get(), LOCK_EX) == 0) return Spool(path);
+    rmdir(path.c_str());
+  }
+  return failure("no folder for its output can be made in {}", listed(spool_bases()));
+}
+
+std::optional<Spool> Spool::find(const std::string& id, const std::string& place) {
+  for (const std::string& base : spool_bases()) {
+    if (const std::string path = spool_path(base, id, place); is_own_folder(path)) return Spool(path);
+  }
+  return std::nullopt;
+}
+
+Strings Spool::job_ids(const std::string& place) {
+  Strings ids;
+  for (const std::string& base : spool_bases()) {
+    for (const std::string& name : os::list_folder(base)) {
+      if (!name.starts_with(kSpoolPrefix)) continue;
+      const std::string id = name.substr(kSpoolPrefix.size(), name.find('@') - kSpoolPrefix.size());
+      if (is_job_id(id) && is_own_folder(spool_path(base, id, place))) add_once(ids, id);
+    }
+  }
+  return ids;
+}
+
+SpoolState Spool::state() const {
+  const SpoolState first = state_from(os::list_folder(folder_));
+  // One listing may show the end, and miss a file that was made just before it.
+  return first.ends ? state_from(os::list_folder(folder_)) : first;
+}
+
+bool Spool::has_supervisor() const {
+  const os::Descriptor folder = open_folder(folder_);
+  return folder && flock(folder.get(), LOCK_SH | LOCK_NB) != 0;
+}
+
+void Spool::add_empty_file(const std::string& name) const {
+  const os::Descriptor file(
+      open((folder_ + "/" + name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+}
+
+void Spool::note_supervisor(pid_t pid) const { add_empty_file(sformat("supervisor.{}", pid)); }
+void Spool::note_failure(int status) const { add_empty_file(sformat("failed.{}", status)); }
+void Spool::note_collected() const { add_empty_file("collected"); }
+
+void Spool::note_end(const Offsets& ends, bool lingers) const {
+  add_empty_file(sformat("ended.{}.{}.{}", ends[0], ends[1], lingers ? 1 : 0));
+}
+
+std::string Spool::segment_path(size_t stream, int64_t offset) const {
+  return sformat("{}/{}.{}", folder_, kStreamNames[stream], offset);
+}
+
+os::Descriptor Spool::add_segment(size_t stream, int64_t offset, const std::string& base) const {
+  const std::string path = segment_path(stream, offset);
+  if (base.empty())
+    return os::Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  std::string elsewhere = base + "/.allclear-output.XXXXXX";
+  os::Descriptor file(mkostemp(elsewhere.data(), O_CLOEXEC));
+  if (!file || symlink(elsewhere.c_str(), path.c_str()) == 0) return file;
+  unlink(elsewhere.c_str());
+  return {};
+}
+
+void Spool::remove_segment(size_t stream, int64_t offset) const {
+  remove_with_target(segment_path(stream, offset));
+}
+
+JobOutput Spool::read(const SpoolState& state, size_t stream, int64_t offset, size_t length) const {
+  const std::vector<int64_t>& starts = state.segments[stream];
+  for (size_t i = 0; i < starts.size(); ++i) {
+    if (i + 1 < starts.size() && starts[i + 1] <= offset) continue;
+    offset = std::max(offset, starts[i]);
+    std::string bytes = os::read_part(segment_path(stream, starts[i]), offset - starts[i], length);
+    if (!bytes.empty()) return {offset, {std::move(bytes)}};
+  }
+  return {state.ends ? std::max(offset, (*state.ends)[stream]) : offset};
+}
+
+std::vector<SpoolReader> Spool::readers(const SpoolState& state) const {
+  constexpr std::time_t kSecondsOfAbsence = 10;
+  std::vector<SpoolReader> all;
+  for (const std::string& name : state.readers) {
+    const std::string path = sformat("{}/reader.{}", folder_, name);
+    const auto numbers = mapped(tokens(os::read_part(path, 0, 100)),
+                                [](const std::string& it) { return parse_integer(it).value_or(0); });
+    struct stat status {};
+    if (numbers.size() != 3 || stat(path.c_str(), &status) != 0) continue;
+    all.push_back({name,
+                   {numbers[0], numbers[1]},
+                   numbers[2] != 0,
+                   std::time(nullptr) - status.st_mtime < kSecondsOfAbsence});
+  }
+  return all;
+}
+
+void Spool::note_reader(const SpoolReader& reader) const {
+  const std::string path = sformat("{}/reader.{}", folder_, reader.name);
+  // Always the same length and never truncated, so no other process finds it empty.
+  const os::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  os::write_all(file.get(), sformat("{:20} {:20} {}\n", reader.delivered[0], reader.delivered[1],
+                                    reader.may_pause ? 1 : 0));
+}
+
+void Spool::remove_reader(const std::string& name) const {
+  unlink(sformat("{}/reader.{}", folder_, name).c_str());
+}
+
+void Spool::remove() const {
+  for (const std::string& name : os::list_folder(folder_))
+    remove_with_target(sformat("{}/{}", folder_, name));
+  rmdir(folder_.c_str());
+}
+
+}  // namespace allclear::apply

@@ -1,0 +1,184 @@
+#include "apply/job/supervisor.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include "apply/job/spool_writer.h"
+#include "base/containers.h"
+#include "model/json.h"
+#include "os/spawn.h"
+
+namespace allclear::apply {
+namespace {
+
+// The order to start comes first on the supervisor's input, after its length. The rest is the job's.
+constexpr size_t kLengthDigits = 10;
+// For the children of a launcher that has ended to close its output.
+constexpr os::Millis kTimeToClose{2000};
+
+std::string read_exactly(size_t length) {
+  std::string bytes(length, '\0');
+  size_t done = 0;
+  for (ssize_t count = 0; done < length && (count = read(STDIN_FILENO, &bytes[done], length - done)) > 0;)
+    done += static_cast<size_t>(count);
+  return bytes.substr(0, done);
+}
+
+struct Stream {
+  SpoolWriter writer;
+  os::Descriptor source;
+  std::string pending;
+
+  bool is_open() const { return source || !pending.empty(); }
+};
+
+// Programs buffer their output unless it goes to a terminal, so they get one if allclear has one.
+// Returns the end that the launchers write to.
+os::Descriptor open_stream(Stream& stream, int columns) {
+  constexpr unsigned short kRows = 24;
+  os::Descriptor master(columns > 0 ? posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC) : -1);
+  if (master && grantpt(master.get()) == 0 && unlockpt(master.get()) == 0) {
+    os::Descriptor terminal(open(ptsname(master.get()), O_WRONLY | O_NOCTTY | O_CLOEXEC));
+    termios modes{};
+    if (tcgetattr(terminal.get(), &modes) == 0) {
+      cfmakeraw(&modes);
+      tcsetattr(terminal.get(), TCSANOW, &modes);
+      const winsize size{.ws_row = kRows, .ws_col = static_cast<unsigned short>(columns)};
+      ioctl(terminal.get(), TIOCSWINSZ, &size);
+      stream.source = std::move(master);
+      return terminal;
+    }
+  }
+  os::Pipe pipe;
+  stream.source = std::move(pipe.read);
+  return std::move(pipe.write);
+}
+
+class Supervisor {
+ public:
+  Supervisor(Spool spool, const JobStart& start)
+      : spool_(std::move(spool)), streams_{Stream{{spool_, 0}}, Stream{{spool_, 1}}} {
+    const os::Descriptor output = open_stream(streams_[0], start.terminal_columns[0]);
+    const os::Descriptor errors =
+        start.one_stream ? os::Descriptor() : open_stream(streams_[1], start.terminal_columns[1]);
+    const os::Descriptor nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+    for (const LauncherCommand& launcher : start.launchers) {
+      const os::Command command{launcher.words,
+                                mapped(launcher.variables, [](const Bytes& it) { return it.content; })};
+      const int input = &launcher == start.launchers.data() ? STDIN_FILENO : nothing.get();
+      const pid_t pid = os::spawn(command, {input, output.get(), errors ? errors.get() : output.get()}, 0);
+      if (pid > 0) running_.push_back(pid);
+      if (pid < 0) note_status(os::kCannotStart);
+    }
+    // The writer learns in this way that the launcher takes no more.
+    dup2(nothing.get(), STDIN_FILENO);
+  }
+
+  void run() {
+    while (any_runs()) copy_output();
+    for (const os::Time limit = os::now() + kTimeToClose; is_open() && os::now() < limit;) copy_output();
+    const Offsets ends = offsets();
+    const bool lingers = is_open();
+    spool_.note_end(ends, lingers);
+    // A process that the job left behind, such as an upload, would die of a closed pipe.
+    while (is_open()) copy_output();
+    if (lingers && offsets() == ends && spool_.state().is_collected) spool_.remove();
+  }
+
+ private:
+  bool is_open() const {
+    return any_of(streams_, [](const Stream& it) { return it.is_open(); });
+  }
+  Offsets offsets() const { return {streams_[0].writer.offset(), streams_[1].writer.offset()}; }
+
+  void note_status(int status) {
+    if (status != 0 && !std::exchange(has_failed_, true)) spool_.note_failure(status);
+  }
+
+  bool any_runs() {
+    std::erase_if(running_, [&](pid_t pid) {
+      int wait_status = 0;
+      if (waitpid(pid, &wait_status, WNOHANG) == 0) return false;
+      note_status(os::exit_status(wait_status));
+      return true;
+    });
+    return !running_.empty();
+  }
+
+  void copy_output() {
+    constexpr int kPauseMs = 100;
+    std::array<pollfd, kJobStreams> sources{};
+    for (size_t i = 0; i < kJobStreams; ++i)
+      sources[i] = {.fd = streams_[i].pending.empty() ? streams_[i].source.get() : -1, .events = POLLIN};
+    poll(sources.data(), sources.size(), is_open() ? kPauseMs : kPauseMs / 10);
+    for (size_t i = 0; i < kJobStreams; ++i) {
+      Stream& stream = streams_[i];
+      if (sources[i].revents != 0) {
+        const ssize_t count = read(stream.source.get(), buffer_.data(), buffer_.size());
+        if (count > 0) stream.pending.assign(buffer_.data(), static_cast<size_t>(count));
+        if (count == 0 || (count < 0 && errno != EINTR)) stream.source = os::Descriptor();
+      }
+      stream.writer.take(stream.pending, !running_.empty());
+    }
+  }
+
+  Spool spool_;
+  std::array<Stream, kJobStreams> streams_;
+  std::vector<pid_t> running_;
+  bool has_failed_ = false;
+  std::array<char, 65536> buffer_{};
+};
+
+}  // namespace
+
+Result<Supervised> start_supervisor(const std::string& id, const std::string& place, const JobStart& start) {
+  os::Descriptor lock;
+  const auto spool = Spool::create(id, place, lock);
+  if (!spool) return tl::unexpected(spool.error());
+  os::Pipe input;
+  const os::Descriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  // It prints nothing, so its standard output can hold the lock.
+  const pid_t pid = os::spawn({{os::kThisProgram, "agent", kSupervisorFlag, spool->folder()}},
+                              {input.read.get(), lock.get(), nowhere.get()}, 0);
+  if (pid < 0) {
+    const std::string why = os::last_error();
+    spool->remove();
+    return failure("no process can be started: {}", why);
+  }
+  spool->note_supervisor(pid);
+  input.read = os::Descriptor();
+  Request request{.job = JobRequest{.start = start}};
+  request.job->start->open_files = os::raise_file_limit().soft;
+  const std::string text = encode(request);
+  os::write_all(input.write.get(), sformat("{:0{}}{}", text.size(), kLengthDigits, text));
+  fcntl(input.write.get(), F_SETFL, O_NONBLOCK);
+  return Supervised{*spool, pid, std::move(input.write)};
+}
+
+void serve_as_supervisor(const std::string& folder) {
+  const int64_t length = parse_integer(read_exactly(kLengthDigits)).value_or(0);
+  auto request =
+      decode_request(read_exactly(static_cast<size_t>(std::clamp<int64_t>(length, 0, kMaxSnapshotBytes))));
+  if (!request || !request->job || !request->job->start) return;
+  JobStart& start = *request->job->start;
+  start.terminal_columns.resize(kJobStreams);
+  // A signal for all of a user's or a job's processes must leave this one to record the end. A handler,
+  // unlike SIG_IGN, is not inherited by the launchers.
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) signal(number, [](int) {});
+  if (rlimit files{}; start.open_files > 0 && getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = std::min<rlim_t>(start.open_files, files.rlim_max);
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  Supervisor(Spool(folder), start).run();
+}
+
+}  // namespace allclear::apply

@@ -1,0 +1,144 @@
+#include "secrets/credentials.h"
+
+#include <re2/re2.h>
+
+#include <array>
+
+#include "base/containers.h"
+#include "model/job.h"
+
+namespace allclear::secrets {
+namespace {
+
+bool matches(std::string_view text, const RE2& pattern) {
+  return RE2::PartialMatch({text.data(), text.size()}, pattern);
+}
+
+// "awsAccessKeyId" and "aws-access-key-id" both become "AWS_ACCESS_KEY_ID".
+std::string in_capitals(std::string_view name) {
+  static const RE2 hump("([a-z0-9])([A-Z])", RE2::Latin1);
+  std::string spaced(name);
+  RE2::GlobalReplace(&spaced, hump, "\\1_\\2");
+  return upper_case(join(tokens(spaced, "_-."), "_"));
+}
+
+// Whole words count, so that TOKENIZERS_PARALLELISM, MAX_TOKENS and NCCL_IB_PKEY are no secrets.
+bool is_secret_name(std::string_view name) {
+  static const RE2 secret(
+      R"((?:^|_)(?:PASS|PW|KEYS?|AUTH|AUTHORIZATION|CREDS|DSN|COOKIE|SAS|WEBHOOK|BEARER|JWT)\d*(?:_|$)|)"
+      R"((?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|PASSCODE|CREDENTIALS?|SSHPASS|(?:API|ACCESS|SECRET|AUTH|PRIVATE|ACCOUNT)KEY))"
+      R"(\d*(?:_|$)|_(?:PWD|PAT|SIGNATURE|CONNECTION_STRING)$)",
+      RE2::Latin1);
+  static const RE2 describes_one(
+      R"(_(?:PATH|FILE|DIR|SOCK|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE)$|(?:^|_)[BE]OS_TOKEN|(?:^|_)PAD_TOKEN)",
+      RE2::Latin1);
+  const std::string words = in_capitals(name);
+  return matches(words, secret) && !matches(words, describes_one);
+}
+
+// A switch, a small number or the path of a key file gives nothing away.
+bool could_be_secret(std::string_view value) {
+  static const RE2 plain(R"((?i)^(?:\d{0,3}|true|false|yes|no|on|off|none|null|/[\w./-]+\.(?:json|pem))$)",
+                         RE2::Latin1);
+  return !matches(value, plain) && value != kWithheld;
+}
+
+// Calls `is_secret` with the first group of each match, and withholds the second if it says so.
+template <typename Predicate>
+void withhold_matches(std::string& text, const RE2& pattern, Predicate is_secret) {
+  // Longer ones are not searched again, which could take the square of their length.
+  constexpr size_t kLongestNesting = 1024;
+  std::string result;
+  size_t copied = 0;
+  std::array<re2::StringPiece, 3> found;
+  for (size_t from = 0;
+       pattern.Match(text, from, text.size(), RE2::UNANCHORED, found.data(), found.size());) {
+    const std::string_view context(found[1].data(), found[1].size());
+    const std::string_view value(found[2].data(), found[2].size());
+    const auto start = static_cast<size_t>(value.data() - text.data());
+    // A value that stays may hold a secret of its own, as in URL=https://host/?token=x.
+    from = start + (value.size() > kLongestNesting ? value.size() : 0);
+    if (!is_secret(context, value)) continue;
+    result.append(text, copied, start - copied).append(kWithheld);
+    from = copied = start + value.size();
+  }
+  if (copied > 0) text = result + text.substr(copied);
+}
+
+void withhold_in_urls(std::string& text) {
+  // People leave "@" and "/" unescaped in passwords, so all goes up to the last "@".
+  static const RE2 with_password(R"((://)([^\s/:@'"]*:[^\s'"]*)@)", RE2::Latin1);
+  static const RE2 port_then_path(R"(^[^:]*:\d+/)", RE2::Latin1);
+  static const RE2 token_alone(R"((https?://)([^\s/:@'"]+)@)", RE2::Latin1);
+  static const RE2 proxy_with_no_scheme(R"(([\s='"]|^)([\w.%-]+:[^\s/'"]+)@[\w.-]+:\d)", RE2::Latin1);
+  const auto always = [](std::string_view, std::string_view) { return true; };
+  withhold_matches(text, with_password,
+                   [](std::string_view, std::string_view value) { return !matches(value, port_then_path); });
+  withhold_matches(text, token_alone, always);
+  withhold_matches(text, proxy_with_no_scheme, always);
+}
+
+bool names_a_secret(std::string_view lead, std::string_view value) {
+  const std::string name = tokens(lead, "?&=:'\"\\ \t").at(0);
+  const bool is_parameter = lead.starts_with('?') || lead.starts_with('&');
+  // A store's key and a parser's token are everyday words in an error.
+  const bool is_prose =
+      (name == "key" || name == "keys" || name == "Key" || name == "pass" || name == "auth") && !is_parameter;
+  return could_be_secret(value) && !is_prose && (is_secret_name(name) || (is_parameter && name == "sig"));
+}
+
+void withhold_by_name(std::string& text) {
+  static const RE2 header(R"((?i)(\bbearer +|authorization\W+(?:basic|token) +)([\w.~+/=-]{8,}))",
+                          RE2::Latin1);
+  static const RE2 quoted(R"(([\w.-]+\\?['"]? *[=:] *\\?['"]|--[\w-]+ +['"])([^'"]+)['"])", RE2::Latin1);
+  static const RE2 parameter(R"(([?&][\w.-]+=)([^\s'"&]+))", RE2::Latin1);
+  static const RE2 bare(R"(([\w.-]+['"]?(?: *=| = |: +)|--[\w-]+ +)([^\s'"-][^\s'"]*))", RE2::Latin1);
+  static const RE2 in_a_list(R"((--[\w-]+['"],) *['"]([^'"]+))", RE2::Latin1);
+  static const RE2 in_prose(
+      R"((?i)(\b(?:token|password|api key|wandb login)(?: is)?:? +['"`]?)([\w.+/=-]{16,}))", RE2::Latin1);
+  static const RE2 as_argument(
+      R"((\bcurl\b.* (?:-u|--user|--proxy-user)[ =]['"]?|\bsshpass -p ?['"]?)([^\s'"]+))", RE2::Latin1);
+  const auto has_digit = [](std::string_view, std::string_view value) {
+    return value.find_first_of("0123456789") != std::string_view::npos;
+  };
+  withhold_matches(text, header, [](std::string_view, std::string_view) { return true; });
+  for (const RE2* pattern : {&quoted, &parameter, &in_a_list})
+    withhold_matches(text, *pattern, names_a_secret);
+  withhold_matches(text, bare, [](std::string_view lead, std::string_view value) {
+    return !value.starts_with(kWithheld) && names_a_secret(lead, value);
+  });
+  withhold_matches(text, in_prose, has_digit);
+  withhold_matches(text, as_argument, [](std::string_view, std::string_view) { return true; });
+}
+
+// Those whose issuers give them a prefix, for scanners to find them by.
+void withhold_by_shape(std::string& text) {
+  static const RE2 token(
+      R"(\b(?:(?:hf|api_org|gh[pousr])_[A-Za-z0-9]{16,}|(?:github_pat_|glpat-|sk-|xox[abprs]-|AIza|nvapi-|wandb_v1_|ya29\.|pypi-)[\w-]{20,}|)"
+      R"((?:AKIA|ASIA)[0-9A-Z]{16}\b|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|hooks\.slack\.com/services/[\w/]+)|)"
+      R"(-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*))",
+      RE2::Latin1);
+  RE2::GlobalReplace(&text, token, std::string(kWithheld));
+}
+
+}  // namespace
+
+bool looks_secret(std::string_view name, std::string_view value) {
+  return (is_secret_name(name) && could_be_secret(value)) || without_credentials(value) != value;
+}
+
+std::string without_credentials(std::string_view text) {
+  // One pass spares nearly every line of a log the rest.
+  static const RE2 sign(
+      R"((?i:token|secret|pass|key|auth|cred|pw|dsn|cookie|sas|webhook|bearer|jwt|_pat|sig|connection_string|login|curl)|)"
+      R"(@|hf_|api_org_|gh[pousr]_|glpat-|sk-|xox|AIza|nvapi-|wandb_|ya29|pypi-|AKIA|ASIA|eyJ|hooks\.)",
+      RE2::Latin1);
+  std::string result(text);
+  if (!matches(text, sign)) return result;
+  withhold_in_urls(result);
+  withhold_by_name(result);
+  withhold_by_shape(result);
+  return result;
+}
+
+}  // namespace allclear::secrets

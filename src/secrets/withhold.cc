@@ -1,0 +1,130 @@
+#include "secrets/withhold.h"
+
+#include <map>
+
+#include "base/containers.h"
+#include "predict/variable_names.h"
+#include "secrets/credentials.h"
+
+namespace allclear::secrets {
+namespace {
+
+// A rule that comes to read another variable must add it here, or it sees kWithheld.
+bool is_read_by_a_rule(const std::string& name) {
+  static const Strings names{"ALLCLEAR_PORTS",
+                             "CONDA_PREFIX",
+                             "CUDA_DEVICE_ORDER",
+                             "CUDA_VISIBLE_DEVICES",
+                             "FI_EFA_ENABLE_SHM_TRANSFER",
+                             "FI_EFA_FORK_SAFE",
+                             "FI_EFA_IFACE",
+                             "FI_EFA_MTU_SIZE",
+                             "FI_EFA_RX_IOV_LIMIT",
+                             "FI_EFA_SHM_MAX_MEDIUM_SIZE",
+                             "FI_EFA_TX_IOV_LIMIT",
+                             "FI_EFA_TX_MIN_CREDITS",
+                             "FI_EFA_USE_DEVICE_RDMA",
+                             "FI_EFA_USE_HUGE_PAGE",
+                             "FI_PROVIDER",
+                             "IBV_FORK_SAFE",
+                             "LD_LIBRARY_PATH",
+                             "LD_PRELOAD",
+                             "NCCL_IBEXT_DISABLE",
+                             "NCCL_PLUGIN_P2P",
+                             "OFI_NCCL_DISABLE_GDR_REQUIRED_CHECK",
+                             "OFI_NCCL_DISABLE_NATIVE_RDMA_CHECK",
+                             "OFI_NCCL_PROTOCOL",
+                             "OMPI_MCA_btl",
+                             "OMPI_MCA_mca_base_env_list",
+                             "PATH",
+                             "RDMAV_FORK_SAFE",
+                             "SLURM_GPUS_ON_NODE",
+                             "SLURM_NODEID",
+                             "UCX_IB_GID_INDEX",
+                             "UCX_NET_DEVICES",
+                             "UCX_TLS",
+                             "VIRTUAL_ENV"};
+  if (contains(names, name) ||
+      starts_with_any(name, {"OMPI_MCA_btl_tcp_", "OMPI_MCA_oob_tcp_", "OMPI_MCA_prte_"}))
+    return true;
+  // The cure for a misspelt name sets its value under the right one.
+  return predict::nccl_variable(name) != nullptr || predict::name_meant(name).has_value();
+}
+
+// Open MPI's list of variables to forward may give them values too.
+std::string names_only(std::string_view list) {
+  return join(
+      mapped(split(list, ';'), [](const std::string& entry) { return entry.substr(0, entry.find('=')); }),
+      ";");
+}
+
+// Thousands of hosts have the same few variables, and a search for misspellings is slow.
+bool was_found_showable(const std::string& name, const std::string& value) {
+  thread_local std::map<std::pair<std::string, std::string>, bool> answers;
+  const auto [answer, is_new] = answers.try_emplace({name, value});
+  if (is_new) answer->second = may_show(name, value);
+  return answer->second;
+}
+
+void withhold_in_line(ConfigRole role, std::string& line) {
+  const size_t equals = line.find('=');
+  const Strings words = tokens(line.substr(0, equals), " \t\xef\xbb\xbf");
+  if (equals == std::string::npos || words.empty()) return;
+  const bool is_mpi = role == ConfigRole::mpi_user || role == ConfigRole::mpi_system;
+  const std::string name = is_mpi ? "OMPI_MCA_" + words[0] : words.back();
+  const std::string value = line.substr(equals + 1);
+  if (was_found_showable(name, value)) return;
+  line.resize(equals + 1);
+  line += name == "OMPI_MCA_mca_base_env_list" ? names_only(value) : std::string(kWithheld);
+}
+
+}  // namespace
+
+bool may_show(const std::string& name, std::string_view value) {
+  if (looks_secret(name, value) || (name == "OMPI_MCA_mca_base_env_list" && has(value, "="))) return false;
+  return is_read_by_a_rule(name) ||
+         (is_library_variable(name) && is_placeholder(value) && is_word(value, " <>_-."));
+}
+
+void withhold_values(Environment& environment) {
+  for (auto& [name, value] : environment) {
+    if (value.empty() || was_found_showable(name, value)) continue;
+    value = name == "OMPI_MCA_mca_base_env_list" ? names_only(value) : std::string(kWithheld);
+  }
+}
+
+void withhold_values(HostFacts& facts) {
+  withhold_values(facts.environment);
+  for (ConfigFile& file : facts.config_files) {
+    for (std::string& line : file.lines) withhold_in_line(file.role, line);
+  }
+}
+
+void withhold_values(Job& job) {
+  withhold_values(job.exported);
+  withhold_values(job.given);
+  job.access.command = without_credentials(job.access.command);
+  std::string previous;
+  for (std::string& argument : job.access.arguments) {
+    // An option and its value may come as two arguments.
+    const bool is_secret_value = previous.starts_with("--") && !has(previous, "=") &&
+                                 !argument.starts_with('-') && looks_secret(previous, argument);
+    previous = argument;
+    argument = is_secret_value ? std::string(kWithheld) : without_credentials(argument);
+  }
+}
+
+void withhold_values(Evidence& evidence) {
+  withhold_values(evidence.job);
+  for (Host& host : evidence.hosts) {
+    host.contact.detail = without_credentials(host.contact.detail);
+    if (host.facts) withhold_values(*host.facts);
+  }
+  for (auto& login : evidence.ssh) login.result.detail = without_credentials(login.result.detail);
+  for (auto& test : evidence.nccl) {
+    test.result.detail = without_credentials(test.result.detail);
+    for (NcclLog& log : test.result.logs) log.text = without_credentials(log.text);
+  }
+}
+
+}  // namespace allclear::secrets

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "model/job_site.h"
+
+// This program's own input and output, which the job uses.
+namespace allclear::supervise {
+
+// Says which of them are terminals, and whether they are one.
+void describe_streams(JobStart& start);
+
+// Threads do the writing, so that signals still reach the job while a reader is slow.
+class Output {
+ public:
+  Output();
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  // Waits a moment for the last lines.
+  ~Output();
+
+  void write(size_t stream, std::string_view bytes);
+  // A line of allclear's own, on standard error.
+  void say(std::string_view line);
+
+  // No more should be fetched for now.
+  bool is_full() const;
+  bool is_empty() const;
+  int64_t bytes_written() const;
+  // errno of the write that failed, or 0. What comes after it is dropped.
+  int error(size_t stream) const;
+
+ private:
+  struct Queue;
+  std::array<std::shared_ptr<Queue>, kJobStreams> queues_;
+};
+
+class Input {
+ public:
+  // What has come and has not been taken. It never waits.
+  const std::string& available();
+  void take(size_t count) { bytes_.erase(0, count); }
+  bool has_ended() const { return has_ended_; }
+
+ private:
+  std::string bytes_;
+  bool has_ended_ = false;
+};
+
+}  // namespace allclear::supervise

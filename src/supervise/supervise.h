@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/fleet.h"
+
+// Starts a job, shows its output, and passes signals on to its ranks. The job runs under a supervisor on each
+// launcher's host, so it outlives this program and its connections.
+namespace allclear::supervise {
+
+struct Cluster {
+  cluster::Fleet& fleet;
+  Strings names;        // of its hosts
+  std::string command;  // `allclear run` with the options that reach them again
+  bool quiet = false;
+};
+
+struct Placement {
+  std::optional<HostId> host;  // absent: beside allclear, as srun is
+  LauncherCommand launcher;
+};
+
+struct Outcome {
+  std::optional<int> status;  // the job's; absent if it has not been seen to end
+  int stopped_by = 0;         // the signal that cut the job short, or that made allclear leave it
+};
+
+// The first launcher gets this program's input.
+Outcome run_job(const Cluster& cluster, const std::string& id, const std::vector<Placement>& launchers);
+
+// This user's jobs that run there, or whose output nobody has read.
+Strings job_ids(const Cluster& cluster);
+// A signal that would stop the job only ends the following.
+Outcome follow_job(const Cluster& cluster, const std::string& id);
+Outcome stop_job(const Cluster& cluster, const std::string& id);
+
+}  // namespace allclear::supervise
