@@ -104,6 +104,8 @@ class FabricPlanner {
         !agrees(options_, sformat("Do this first, as root on {}? The addresses are shown next.", names));
     if (fix_.declined) return {};
 
+    // Listening reads the links' facts anew.
+    const Evidence untried = evidence;
     const auto outcomes =
         apply::apply_plans(evidence.hosts, trial_, investigation->timeout, options_.rollback_seconds);
     const FixOutcome* failed =
@@ -112,7 +114,7 @@ class FabricPlanner {
                                      ? failure("on {}, {}", evidence.hosts[failed->host].name, failed->detail)
                                      : hear_and_plan(kLinkPatience);
     if (planned)
-      append(fix_.plans, fabric::plans_after_trial(evidence, fix_.setups, choice_.ports, fix_.layout));
+      append(fix_.plans, fabric::plans_after_trial(untried, fix_.setups, choice_.ports, fix_.layout));
     return planned.map_error([](const std::string& why) {
       return why + "\n--undo in place of --apply puts the links back as they were.";
     });
