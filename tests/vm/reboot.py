@@ -220,13 +220,13 @@ def start_devices():
     cover("/sys/class/dmi/id/product_name", "SYS-420GP")
     write("/etc/systemd/system/allclear-acs.service.d/guest.conf", "[Unit]\nConditionVirtualization=\n")
     devices("before")
-    apply("acs", "--passive", "pcie.acs")
-    apply("driver", "--passive", "rdma.no_driver")
+    apply("both", "--passive", "pcie.acs", "rdma.no_driver")
     devices("applied")
 
 
 def look_at_devices():
     devices("rebooted")
+    say("log", sh("journalctl -b -u systemd-modules-load"))
     fix("undone", "--undo", "--yes")
     devices("after")
 
@@ -274,6 +274,9 @@ def main():
         write("/etc/resolv.conf", "")
         write("/etc/hosts", "127.0.0.1 localhost\n" + "".join(f"{a} {n}\n" for n, a in ADDRESSES.items()))
         sh(f"hostname guest; chmod +x /usr/local/bin/ssh; install {sys.argv[1]} /usr/local/bin/allclear")
+        # Emulation on a busy machine can outlast the 90 s that these units allow.
+        for unit in ("systemd-modules-load", "systemd-sysctl"):
+            write(f"/etc/systemd/system/{unit}.service.d/guest.conf", "[Service]\nTimeoutSec=0\n")
         # It takes long to start, only to say that firewalld is not running.
         if sys.argv[2] != "firewalld":
             os.remove("/usr/bin/firewall-cmd")

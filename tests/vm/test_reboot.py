@@ -61,7 +61,7 @@ def test_names_limits_ports_and_addresses():
 def test_acs_and_modules():
     devices = " ".join(f"-device {device}" for device in ["intel-iommu", *DEVICES])
     seen = run_guest("devices", "-a", MODES["identity"], "-q", devices)
-    assert is_for_good(seen["acs"])
+    assert is_for_good(seen["both"])
     assert seen["before"] == {"acs": ["001d"] * 4, "driver": False} == seen["after"]
     assert seen["rebooted"] == seen["applied"] == {"acs": ["0011", "0011", "001d", "001d"], "driver": True}
 
