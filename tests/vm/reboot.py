@@ -1,4 +1,4 @@
-"""In a guest under systemd: applies fixes, reboots, and looks again. Usage: reboot.py ALLCLEAR SCENARIO
+"""In a guest under systemd: applies fixes, reboots, and looks again. Usage: reboot.py ALLCLEAR SCENARIO...
 
 Each run is one boot. It prints lines of a name, a tab and JSON, and exits with 75 to have the guest rebooted.
 The guest is one host of the job. The other, `peer`, and a stranger are network namespaces in it.
@@ -231,26 +231,25 @@ def look_at_devices():
     devices("after")
 
 
-def journal():
-    return sh("ls /var/lib/allclear/journal; ls /etc/systemd/system/{,*.wants/}allclear* 2>/dev/null || :")
+def is_in_place(name):
+    say(name, Path("/etc/security/limits.d/zz-allclear-nofile.conf").exists())
 
 
 def leave_unconfirmed():
-    write("/etc/nftables.conf", SITE)
-    sh("systemctl enable --now nftables")
-    for seconds in (20, 3000):
-        sh(f"allclear fix {JOB} --timeout 1200 --rollback-after {seconds} --script /root/fix-{seconds}.sh")
+    sh("""ulimit -n 256
+        allclear fix --passive --timeout 1200 host.nofile --rollback-after 3000 --script /root/patient.sh
+        sed '/^  apply_plan /s/ 3000$/ 20/' /root/patient.sh >/root/brief.sh""")
     # Under KillUserProcesses, logind ends a login by stopping its scope.
-    say("armed", sh("systemd-run --scope --unit login sh /root/fix-20.sh; systemctl stop login.scope || :"))
+    say("armed", sh("systemd-run --scope --unit login sh /root/brief.sh; systemctl stop login.scope || :"))
     wait_for("grep undone /var/lib/allclear/rollback.log")
-    admitted("logged out")
-    sh("sh /root/fix-3000.sh")
-    admitted("unconfirmed")
+    is_in_place("logged out")
+    sh("sh /root/patient.sh")
+    is_in_place("unconfirmed")
 
 
 def look_after_rollback():
-    admitted("rebooted")
-    say("left", [journal(), Path("/etc/nftables.conf").read_text() == SITE])
+    is_in_place("rolled back")
+    say("units", sh("find /etc/systemd/system -name 'allclear-rollback*'"))
 
 
 SCENARIOS = {
@@ -264,7 +263,6 @@ SCENARIOS = {
 
 
 def main():
-    boots = SCENARIOS[sys.argv[2]]
     number = int(BOOTS.read_text()) if BOOTS.exists() else 0
     BOOTS.write_text(str(number + 1))
     os.environ["PATH"] = "/usr/local/bin:/usr/sbin:/usr/bin"
@@ -281,8 +279,9 @@ def main():
         if sys.argv[2] != "firewalld":
             os.remove("/usr/bin/firewall-cmd")
     wire()
-    boots[number]()
-    sys.exit(REBOOT if number + 1 < len(boots) else 0)
+    for scenario in sys.argv[2:]:
+        SCENARIOS[scenario][number]()
+    sys.exit(REBOOT if number == 0 else 0)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def run_guest(scenario: str, *options: str) -> dict[str, Any]:
     # Looking for devices takes half of the boot, and only a network manager needs it.
     unneeded = ["modprobe@drm", "systemd-logind"] + ["systemd-udev-trigger"] * (scenario != "settings")
     command += ["-a", " ".join(f"systemd.mask={name}.service" for name in unneeded)]
-    command += ["/usr/bin/python3", Path(__file__).with_name("reboot.py"), built_binary(), scenario]
+    command += ["/usr/bin/python3", Path(__file__).with_name("reboot.py"), built_binary(), *scenario.split()]
     done = subprocess.run(command, capture_output=True, text=True, cwd=REPOSITORY)
     print(done.stdout)
     assert done.returncode == 0, done.stderr
@@ -58,16 +58,20 @@ def test_names_limits_ports_and_addresses():
     assert seen["rebooted"] == seen["applied"] and seen["after"] == seen["before"]
 
 
-def test_acs_and_modules():
+@pytest.fixture(scope="module")
+def seen() -> dict[str, Any]:
     devices = " ".join(f"-device {device}" for device in ["intel-iommu", *DEVICES])
-    seen = run_guest("devices", "-a", MODES["identity"], "-q", devices)
+    return run_guest("rollback devices", "-a", MODES["identity"], "-q", devices)
+
+
+def test_acs_and_modules(seen):
     assert is_for_good(seen["both"])
     assert seen["before"] == {"acs": ["001d"] * 4, "driver": False} == seen["after"]
-    assert seen["rebooted"] == seen["applied"] == {"acs": ["0011", "0011", "001d", "001d"], "driver": True}
+    cured = {"acs": ["0011", "0011", "001d", "001d"], "driver": True}
+    assert seen["rebooted"] == seen["applied"] == cured, seen["log"]
 
 
-def test_the_rollback_outlasts_the_login_and_a_reboot():
-    seen = run_guest("rollback")
+def test_the_rollback_outlasts_the_login_and_a_reboot(seen):
     assert "unconfirmed" in seen["armed"]
-    assert (seen["logged out"], seen["unconfirmed"], seen["rebooted"]) == ([], ["peer"], [])
-    assert seen["left"] == ["", True]
+    assert (seen["logged out"], seen["unconfirmed"], seen["rolled back"]) == (False, True, False)
+    assert seen["units"] == ""
