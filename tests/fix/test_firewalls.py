@@ -75,6 +75,7 @@ def test_front_ends(lab: Lab, deny) -> None:
 
 
 def test_rules_that_no_file_loads_are_printed_and_the_range_waits_for_its_id(lab: Lab) -> None:
+    services.install(lab["node2"])
     faults.firewall(lab["node2"], [faults.RENDEZVOUS, WINDOW])
     unasked = apply(lab)
     assert unasked.status == 1 and entries(lab["node2"]) == []
@@ -82,7 +83,9 @@ def test_rules_that_no_file_loads_are_printed_and_the_range_waits_for_its_id(lab
     assert unasked.json["conclusion"][-1].endswith("allclear fix -H 'node[1-2]' port.blocked --apply")
 
     def lasts() -> None:
-        lab["node2"].run(f"echo 32768 60999 >{RANGE}; sysctl -p /etc/sysctl.d/*allclear*.conf")
+        # The lab's hosts share a kernel, so the service may set only this key.
+        at_boot = f"/lib/systemd/systemd-sysctl --prefix {RANGE.removeprefix('/proc/sys')}"
+        lab["node2"].run(f"echo 32768 60999 >{RANGE}; {at_boot}")
         assert tuple(map(int, lab["node2"].run(f"cat {RANGE}").split())) == WINDOW
 
     round_trip(lab, "port.blocked", ["node2"], while_applied=lasts)

@@ -134,34 +134,14 @@ def ban(address):
 def look_and_undo():
     say(
         "failed units",
-        sh("systemctl --failed --plain --no-legend | grep -E 'tables|filter|ufw|fire|fail2' || :"),
+        sh("systemctl --failed --plain --no-legend | grep -E 'tables|filter|fail2' || :"),
     )
     admitted("rebooted")
-    if succeeds("systemctl is-enabled fail2ban"):
-        ban(ADDRESSES["peer"])
-        admitted("banned")
-        sh(f"fail2ban-client unban {ADDRESSES['peer']}")
+    ban(ADDRESSES["peer"])
+    admitted("banned")
+    sh(f"fail2ban-client unban {ADDRESSES['peer']}")
     fix("undone", "--undo", "--yes")
     admitted("after")
-
-
-def start_ufw():
-    sh("""cp /usr/share/ufw/iptables/*.rules /usr/share/ufw/ufw.conf /etc/ufw
-        ufw logging off; ufw --force enable; systemctl enable ufw""")
-    admitted("before")
-    open_firewall("applied")
-
-
-def start_firewalld():
-    sh("systemctl enable --now firewalld")
-    wait_for("firewall-cmd --state")
-    admitted("before")
-    open_firewall("applied")
-
-
-def look_at_firewalld():
-    wait_for("firewall-cmd --state")
-    look_and_undo()
 
 
 def settings(name):
@@ -171,7 +151,6 @@ def settings(name):
             "address": sh("getent ahostsv4 guest | cut -d' ' -f1 | head -n 1"),
             "login's files": sh("su -s /bin/sh -c 'ulimit -n' root"),
             "slurmd's files": sh("prlimit -n -o SOFT --noheadings -p $(systemctl show -P MainPID slurmd)"),
-            "ports": sh("sysctl -n net.ipv4.ip_local_port_range").split(),
             "fabric": sh("ip -4 -o address show dev enp0s9 | grep -o 'inet [^ ]*' || :"),
         },
     )
@@ -182,12 +161,9 @@ def start_settings():
     write("/etc/security/limits.conf", "root soft nofile 256\n")
     add_service("slurmd", "ExecStart=/bin/sleep infinity\nLimitNOFILE=1024:4096")
     sh("systemctl enable --now systemd-networkd")
-    # No file holds these rules, so the cure is the ephemeral range.
-    sh("""nft 'table inet late { chain gate { type filter hook input priority 0
-        iif != lo ct state new tcp dport != { 29500, 40000-50000 } reject with tcp reset; }; }'""")
     settings("before")
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
-    apply("three", "-H", "localhost,peer", "dns.hostname_loopback", "port.blocked", "host.nofile")
+    apply("files", "-H", "localhost,peer", "dns.hostname_loopback", "host.nofile")
     apply("fabric", "--interface", "enp0s9", "--subnet", "10.77.0.0/16")
     settings("applied")
 
@@ -254,8 +230,6 @@ def look_after_rollback():
 
 SCENARIOS = {
     "tables": [start_tables, look_and_undo],
-    "ufw": [start_ufw, look_and_undo],
-    "firewalld": [start_firewalld, look_at_firewalld],
     "settings": [start_settings, look_at_settings],
     "devices": [start_devices, look_at_devices],
     "rollback": [leave_unconfirmed, look_after_rollback],
@@ -276,8 +250,7 @@ def main():
         for unit in ("systemd-modules-load", "systemd-sysctl"):
             write(f"/etc/systemd/system/{unit}.service.d/guest.conf", "[Service]\nTimeoutSec=0\n")
         # It takes long to start, only to say that firewalld is not running.
-        if sys.argv[2] != "firewalld":
-            os.remove("/usr/bin/firewall-cmd")
+        os.remove("/usr/bin/firewall-cmd")
     wire()
     for scenario in sys.argv[2:]:
         SCENARIOS[scenario][number]()

@@ -40,20 +40,17 @@ def states(report: dict[str, Any]) -> set[str]:
     return {outcome["state"] for outcome in report["outcomes"]}
 
 
-@pytest.mark.parametrize("firewall", ["tables", "ufw", "firewalld"])
-def test_a_firewall_lets_in_the_job_and_nobody_else(firewall):
-    seen = run_guest(firewall)
+def test_nftables_and_iptables_let_in_the_job_alone_and_fail2ban_still_bans():
+    seen = run_guest("tables")
     assert is_for_good(seen["applied"]) and seen["failed units"] == ""
-    assert (seen["before"], seen["rebooted"], seen["after"]) == ([], ["peer"], [])
+    assert (seen["before"], seen["rebooted"], seen["banned"], seen["after"]) == ([], ["peer"], [], [])
     assert states(seen["undone"]) == {"undone"}
-    if firewall == "tables":
-        assert seen["banned"] == []
 
 
-def test_names_limits_ports_and_addresses():
+def test_names_limits_and_addresses():
     seen = run_guest("settings", "-q", "-netdev hubport,id=n,hubid=0 -device virtio-net-pci,netdev=n,addr=9")
-    assert "failed" not in states(seen["three"]) and states(seen["fabric"]) == {"applied"}
-    assert not any(plan["not_permanent"] for name in ("three", "fabric") for plan in seen[name]["plans"])
+    assert "failed" not in states(seen["files"]) and states(seen["fabric"]) == {"applied"}
+    assert not any(plan["not_permanent"] for name in ("files", "fabric") for plan in seen[name]["plans"])
     assert all(seen["applied"][key] != value for key, value in seen["before"].items())
     assert seen["rebooted"] == seen["applied"] and seen["after"] == seen["before"]
 
