@@ -12,6 +12,7 @@
 #include "report/json.h"
 #include "report/terminal.h"
 #include "report/topology.h"
+#include "secrets/withhold.h"
 
 namespace allclear::cli {
 namespace {
@@ -112,12 +113,15 @@ Result<int> run_check(const Options& options) {
   if (const auto writable = check_outputs(options); !writable) return tl::unexpected(writable.error());
   auto evidence = gather_with_aws(options, *selection);
   if (!evidence) return tl::unexpected(evidence.error());
+  if (options.redact) secrets::withhold_values(*evidence);
   std::optional<Diagnosis> unredacted;
   if (options.redact && !evidence->redacted) {
     unredacted = judge_with_commands(*evidence, *selection);
     redact::redact(*evidence);
   }
   const auto saved = save_snapshot(options, *evidence);
+  // A snapshot that was read back may hold values that a report must not repeat.
+  if (options.from) secrets::withhold_values(*evidence);
   const Diagnosis diagnosis = judge_with_commands(*evidence, *selection);
   if (unredacted) warn_if_redaction_changed(*unredacted, diagnosis);
   // No output is given up because another has failed.

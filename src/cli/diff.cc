@@ -7,12 +7,14 @@
 #include "diagnose/rails.h"
 #include "report/comparison.h"
 #include "report/json.h"
+#include "secrets/withhold.h"
 
 namespace allclear::cli {
 namespace {
 
 Result<Judged> judged_snapshot(const std::string& path, const diagnose::Selection& selection) {
   return load_snapshot(path).map([&](Evidence evidence) {
+    secrets::withhold_values(evidence);
     Diagnosis diagnosis = judge_with_commands(evidence, selection);
     Rails rails = diagnose::tested_rails(evidence);
     return Judged{std::move(evidence), std::move(diagnosis), std::move(rails)};

@@ -57,7 +57,7 @@ Result<void> read_given_variables(const Options& options, Job& job) {
       // No rule needs a value that a report withheld, so the fix that it offers runs as printed.
       continue;
     } else {
-      return failure("-e {0} passes the variable on, but {0} is not exported; export it, or use --env-file",
+      return failure("-e {0} passes the variable on, but {0} is not exported; export it, or give NAME=VALUE",
                      name);
     }
     std::erase(job.from_env_files, name);

@@ -195,8 +195,7 @@ Result<Evidence> read_trees(const Options& options) {
 Result<Evidence> load_snapshot(const std::string& path) {
   auto evidence = read_input(path, kMaxSnapshotBytes).and_then(decode_snapshot);
   if (!evidence) return failure("cannot read the snapshot {}: {}", in_quotes(path), evidence.error());
-  // The file may hold values that a report must not repeat.
-  secrets::withhold_values(*evidence);
+  secrets::withhold_values(*evidence, secrets::Withhold::secrets_only);
   return evidence;
 }
 

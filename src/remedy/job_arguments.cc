@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "model/host_list.h"
+#include "secrets/withhold.h"
 
 namespace allclear::remedy {
 namespace {
@@ -45,7 +46,8 @@ Strings job_arguments(const Evidence& evidence) {
   for (const std::string& path : job.env_files) append(words, {"--env-file", path});
   for (const auto& [name, value] : job.given) {
     if (!job.env_files.empty() && contains(job.from_env_files, name)) continue;
-    append(words, {"-e", value == kWithheld ? name : sformat("{}={}", name, value)});
+    append(words, {"-e", value != kWithheld && secrets::may_show(name, value) ? sformat("{}={}", name, value)
+                                                                              : name});
   }
   return words;
 }

@@ -1,6 +1,7 @@
 #include "secrets/withhold.h"
 
 #include <map>
+#include <tuple>
 
 #include "base/containers.h"
 #include "predict/variable_names.h"
@@ -59,21 +60,22 @@ std::string names_only(std::string_view list) {
 }
 
 // Thousands of hosts have the same few variables, and a search for misspellings is slow.
-bool was_found_showable(const std::string& name, const std::string& value) {
-  thread_local std::map<std::pair<std::string, std::string>, bool> answers;
-  const auto [answer, is_new] = answers.try_emplace({name, value});
-  if (is_new) answer->second = may_show(name, value);
+bool stays(const std::string& name, const std::string& value, Withhold which) {
+  thread_local std::map<std::tuple<std::string, std::string, Withhold>, bool> answers;
+  const auto [answer, is_new] = answers.try_emplace({name, value, which});
+  if (is_new)
+    answer->second = which == Withhold::all_unread ? may_show(name, value) : !looks_secret(name, value);
   return answer->second;
 }
 
-void withhold_in_line(ConfigRole role, std::string& line) {
+void withhold_in_line(ConfigRole role, std::string& line, Withhold which) {
   const size_t equals = line.find('=');
   const Strings words = tokens(line.substr(0, equals), " \t\xef\xbb\xbf");
   if (equals == std::string::npos || words.empty()) return;
   const bool is_mpi = role == ConfigRole::mpi_user || role == ConfigRole::mpi_system;
   const std::string name = is_mpi ? "OMPI_MCA_" + words[0] : words.back();
   const std::string value = line.substr(equals + 1);
-  if (was_found_showable(name, value)) return;
+  if (stays(name, value, which)) return;
   line.resize(equals + 1);
   line += name == "OMPI_MCA_mca_base_env_list" ? names_only(value) : std::string(kWithheld);
 }
@@ -86,23 +88,23 @@ bool may_show(const std::string& name, std::string_view value) {
          (is_library_variable(name) && is_placeholder(value) && is_word(value, " <>_-."));
 }
 
-void withhold_values(Environment& environment) {
+void withhold_values(Environment& environment, Withhold which) {
   for (auto& [name, value] : environment) {
-    if (value.empty() || was_found_showable(name, value)) continue;
+    if (value.empty() || stays(name, value, which)) continue;
     value = name == "OMPI_MCA_mca_base_env_list" ? names_only(value) : std::string(kWithheld);
   }
 }
 
-void withhold_values(HostFacts& facts) {
-  withhold_values(facts.environment);
+void withhold_values(HostFacts& facts, Withhold which) {
+  withhold_values(facts.environment, which);
   for (ConfigFile& file : facts.config_files) {
-    for (std::string& line : file.lines) withhold_in_line(file.role, line);
+    for (std::string& line : file.lines) withhold_in_line(file.role, line, which);
   }
 }
 
-void withhold_values(Job& job) {
-  withhold_values(job.exported);
-  withhold_values(job.given);
+void withhold_values(Job& job, Withhold which) {
+  withhold_values(job.exported, which);
+  withhold_values(job.given, which);
   job.access.command = without_credentials(job.access.command);
   std::string previous;
   for (std::string& argument : job.access.arguments) {
@@ -114,11 +116,11 @@ void withhold_values(Job& job) {
   }
 }
 
-void withhold_values(Evidence& evidence) {
-  withhold_values(evidence.job);
+void withhold_values(Evidence& evidence, Withhold which) {
+  withhold_values(evidence.job, which);
   for (Host& host : evidence.hosts) {
     host.contact.detail = without_credentials(host.contact.detail);
-    if (host.facts) withhold_values(*host.facts);
+    if (host.facts) withhold_values(*host.facts, which);
   }
   for (auto& login : evidence.ssh) login.result.detail = without_credentials(login.result.detail);
   for (auto& test : evidence.nccl) {

@@ -10,11 +10,16 @@ namespace allclear::secrets {
 
 bool may_show(const std::string& name, std::string_view value);
 
-// Each replaces the values that may not be shown with kWithheld.
-void withhold_values(Environment& environment);
-void withhold_values(HostFacts& facts);
+enum class Withhold {
+  all_unread,
+  secrets_only,  // for a snapshot that is read back, so that its copy loses nothing else
+};
+
+// Each replaces values with kWithheld.
+void withhold_values(Environment& environment, Withhold which = Withhold::all_unread);
+void withhold_values(HostFacts& facts, Withhold which = Withhold::all_unread);
 // These also take the credentials out of what the user typed and what the hosts said.
-void withhold_values(Job& job);
-void withhold_values(Evidence& evidence);
+void withhold_values(Job& job, Withhold which = Withhold::all_unread);
+void withhold_values(Evidence& evidence, Withhold which = Withhold::all_unread);
 
 }  // namespace allclear::secrets

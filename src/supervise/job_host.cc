@@ -66,10 +66,8 @@ std::optional<JobRequest> JobHost::next_request(const Orders& orders, const Outp
     request.signal = signals_.front();
     signals_.pop_front();
   }
-  if (input_ != nullptr) {
-    request.input.content = input_->available();
-    request.input_ends = input_->has_ended();
-  }
+  if (input_ != nullptr) request.input.content = input_->available();
+  request.input_ends = input_ == nullptr || input_->has_ended();
   // A reader that is catching up should not have to wait long for more.
   if (id_ && !is_finished() && !read_from_.empty())
     request.wait_ms = request.wants_output ? kWaitForNewsMs : kWaitForNewsMs / 10;

@@ -54,7 +54,7 @@ size_t LocalJob::pass_input(const JobRequest& request) {
 void LocalJob::note_progress(const JobRequest& request) {
   if (request.delivered.size() != kJobStreams) return;
   Offsets delivered{request.delivered[0], request.delivered[1]};
-  spool_->note_reader({request.reader, delivered, request.may_pause});
+  spool_->note_reader({request.reader, delivered, request.may_pause}, reader_file_);
   const SpoolState state = spool_->state();
   for (size_t stream = 0; stream < kJobStreams; ++stream) {
     const std::vector<int64_t>& starts = state.segments[stream];

@@ -29,6 +29,7 @@ class LocalJob {
   std::optional<Ranks> ranks_;
   pid_t child_ = -1;
   os::Descriptor input_;
+  os::Descriptor reader_file_;
 };
 
 }  // namespace allclear::apply

@@ -29,8 +29,9 @@ bool is_own_folder(const std::string& path) {
          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-os::Descriptor open_folder(const std::string& path) {
-  return os::Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+bool is_locked(const std::string& path) {
+  const os::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && flock(file.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
 void remove_with_target(const std::string& path) {
@@ -76,7 +77,7 @@ Result<Spool> Spool::create(const std::string& id, const std::string& place, os:
     const std::string path = spool_path(base, id, place);
     if (mkdir(path.c_str(), S_IRWXU) != 0) continue;
     // The lock also keeps systemd-tmpfiles away from the folder of a long job.
-    lock = open_folder(path);
+    lock = os::Descriptor(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (flock(lock.get(), LOCK_EX) == 0) return Spool(path);
     rmdir(path.c_str());
   }
@@ -108,10 +109,7 @@ SpoolState Spool::state() const {
   return first.ends ? state_from(os::list_folder(folder_)) : first;
 }
 
-bool Spool::has_supervisor() const {
-  const os::Descriptor folder = open_folder(folder_);
-  return folder && flock(folder.get(), LOCK_SH | LOCK_NB) != 0;
-}
+bool Spool::has_supervisor() const { return is_locked(folder_); }
 
 void Spool::add_empty_file(const std::string& name) const {
   const os::Descriptor file(
@@ -168,15 +166,20 @@ std::vector<SpoolReader> Spool::readers(const SpoolState& state) const {
     all.push_back({name,
                    {numbers[0], numbers[1]},
                    numbers[2] != 0,
-                   std::time(nullptr) - status.st_mtime < kSecondsOfAbsence});
+                   std::time(nullptr) - status.st_mtime < kSecondsOfAbsence && is_locked(path)});
   }
   return all;
 }
 
-void Spool::note_reader(const SpoolReader& reader) const {
-  const std::string path = sformat("{}/reader.{}", folder_, reader.name);
+void Spool::note_reader(const SpoolReader& reader, os::Descriptor& file) const {
+  if (!file) {
+    const std::string path = sformat("{}/reader.{}", folder_, reader.name);
+    file = os::Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  }
+  // After a new login, the same reader's earlier agent may hold the lock for a while.
+  flock(file.get(), LOCK_EX | LOCK_NB);
   // Always the same length and never truncated, so no other process finds it empty.
-  const os::Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  lseek(file.get(), 0, SEEK_SET);
   os::write_all(file.get(), sformat("{:20} {:20} {}\n", reader.delivered[0], reader.delivered[1],
                                     reader.may_pause ? 1 : 0));
 }

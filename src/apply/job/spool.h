@@ -29,7 +29,7 @@ struct SpoolReader {
   std::string name;
   Offsets delivered{};
   bool may_pause = false;
-  bool is_present = false;  // it has asked within the last few seconds
+  bool is_present = false;  // its agent lives, and it has asked within the last few seconds
 };
 
 struct SpoolState {
@@ -66,7 +66,8 @@ class Spool {
   JobOutput read(const SpoolState& state, size_t stream, int64_t offset, size_t length) const;
 
   std::vector<SpoolReader> readers(const SpoolState& state) const;
-  void note_reader(const SpoolReader& reader) const;
+  // The reader's agent keeps `file`, which holds a lock.
+  void note_reader(const SpoolReader& reader, os::Descriptor& file) const;
   void remove_reader(const std::string& name) const;
 
   void remove() const;
