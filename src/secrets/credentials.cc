@@ -30,7 +30,7 @@ bool is_secret_name(std::string_view name) {
       R"(\d*(?:_|$)|_(?:PWD|PAT|SIGNATURE|CONNECTION_STRING)$)",
       RE2::Latin1);
   static const RE2 describes_one(
-      R"(_(?:PATH|FILE|DIR|SOCK|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE)$|(?:^|_)[BE]OS_TOKEN|(?:^|_)PAD_TOKEN)",
+      R"(_(?:PATH|FILE|DIR|SOCK|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE|ERROR|EXCEPTION|WARNING|FAILED)$|(?:^|_)[BE]OS_TOKEN|(?:^|_)PAD_TOKEN)",
       RE2::Latin1);
   const std::string words = in_capitals(name);
   return matches(words, secret) && !matches(words, describes_one);

@@ -17,6 +17,10 @@ constexpr std::chrono::seconds kTimeToWindUp{5};
 bool has_ranks(const JobHost& host) { return host.is_in_touch() && host.ranks().value_or(0) > 0; }
 bool has_running_launcher(const JobHost& host) { return host.is_in_touch() && host.launcher_runs(); }
 bool is_counted(const JobHost& host) { return !host.is_in_touch() || host.ranks().has_value(); }
+bool has_known_ranks(const JobHost& host) {
+  return host.is_in_touch() || (host.has_launcher() && !host.launcher_runs());
+}
+bool misses_signal(const JobHost& host) { return !has_known_ranks(host); }
 
 }  // namespace
 
@@ -93,6 +97,9 @@ void Ending::step() {
     kill_ranks(sformat("they still run {} s after {}", kTimeToStop.count(), signal_name(stopped_by_)));
   if (launcher_signal_ != SIGKILL && os::now() > kill_launchers_at_)
     signal_launchers(SIGKILL, "it has not ended by itself");
+  if (is_stopping && any_of(hosts_, misses_signal) && !std::exchange(has_named_silent_hosts_, true))
+    output_.say(sformat("There is no connection to {}, so the ranks there get no signal from allclear yet.",
+                        names_where(misses_signal)));
   if (!all_of(hosts_, is_counted)) return;
 
   if (any_of(hosts_, has_ranks)) {
@@ -104,13 +111,12 @@ void Ending::step() {
     return;
   }
   if (launcher_signal_ != 0) return;
+  // A host that does not answer may have a rank that is saving its work, which mpirun and srun would kill.
+  const bool knows_all_ranks = all_of(hosts_, has_known_ranks);
   // It may be about to start them, or have them where they cannot be seen, so it has the ranks' time to stop.
-  if (is_stopping && !has_seen_ranks_) return signal_launchers(SIGTERM, "no rank was found");
-  // A host that does not answer may have a rank that is still saving its work.
-  if (!all_of(hosts_, [](const JobHost& it) {
-        return it.is_in_touch() || (it.has_launcher() && !it.launcher_runs());
-      }))
-    return;
+  if (is_stopping && !has_seen_ranks_ && (knows_all_ranks || launcher_ == "torchrun"))
+    return signal_launchers(SIGTERM, "no rank was found");
+  if (!knows_all_ranks) return;
   if (!no_ranks_since_) no_ranks_since_ = os::now();
   if (os::now() - *no_ranks_since_ < kTimeToWindUp) return;
   kill_launchers_at_ = std::min(kill_launchers_at_, os::now() + kTimeToStop);

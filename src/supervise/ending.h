@@ -43,6 +43,7 @@ class Ending {
   os::Time stopped_at_;
   std::optional<os::Time> killed_at_;
   bool has_seen_ranks_ = false;
+  bool has_named_silent_hosts_ = false;
   std::optional<os::Time> no_ranks_since_;
   int launcher_signal_ = 0;
   os::Time kill_launchers_at_ = os::Time::max();

@@ -31,6 +31,14 @@ def checkpoint():
     say("saved")
 
 
+def saves_when_stopped():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    Path("/tmp/ready").touch()
+    signal.sigwait([signal.SIGTERM])
+    time.sleep(7)
+    Path("/tmp/saved").touch()
+
+
 def upload():
     """Leaves a process behind that keeps the job's output, and prints when the test lets it."""
     script = "until [ -e /tmp/go ]; do sleep 0.05; done; echo uploaded; touch /tmp/uploaded"
