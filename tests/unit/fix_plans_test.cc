@@ -4,6 +4,7 @@
 #include "remedy/commands.h"
 #include "remedy/fix/offer.h"
 #include "remedy/fix/plans.h"
+#include "remedy/job_arguments.h"
 #include "report/fix/plans.h"
 #include "simulation.h"
 
