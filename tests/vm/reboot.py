@@ -89,6 +89,8 @@ def open_firewall(name):
 
 
 def wire():
+    # An adapter has this name until udev gives it its own.
+    wait_for("! ip link show eth0")
     sh("ip netns add switch; ip -n switch link add bridge0 up type bridge")
     for name, address in ADDRESSES.items():
         ip = "ip" if name == "guest" else f"ip -n {name}"
