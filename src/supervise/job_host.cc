@@ -159,6 +159,13 @@ void JobHost::keep_in_touch(Output& output, const std::string& how_to_rejoin) {
     return;
   }
   const bool is_lost = !fleet_.is_ready(*id_);
+  if (is_lost && start_) {
+    output.say(sformat("The job did not start on {}, since there is no connection to it.", name_));
+    start_.reset();
+    input_ = nullptr;
+    last_ = {.status = os::kCannotStart, .has_ended = true};
+    is_drained_ = true;
+  }
   if (!is_finished() && !std::exchange(said_out_of_touch_, true)) {
     output.say(sformat(
         "{} Nothing was ended, and the job's output is kept there. {}",

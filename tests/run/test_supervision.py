@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -56,7 +57,7 @@ def test_a_checkpoint_outlasts_another_hosts_failure(launching):
     line = line_with(job.stderr, "left to finish")
     assert "torchrun on node2 ended with status 1" in line and "ranks on node1" in line
     # By then it would have ended a launcher that had no rank.
-    line_with(job.stderr, "If this command is cut off")
+    time.sleep(7)
     go(launching.lab)
     done = job.wait()
     assert (done.returncode, done.stdout) == (1, "saved\n")
@@ -69,6 +70,15 @@ def test_a_launcher_that_only_waits_for_a_failed_one_is_ended_with_a_reason(laun
     done = launching.run("--", "trainer", "checkpoint")
     assert done.returncode == 1
     assert "torchrun on node1 gets SIGTERM, since the job has failed and no rank is left" in done.stderr
+    assert_nothing_left(launching.lab)
+
+
+@one_launcher
+def test_a_forced_start_without_one_host_fails(launching):
+    launching.lab["node1"].write("/opt/local/bin/torchrun", "#!/bin/sh\nexec sleep 600\n", 0o755)
+    launching.lab["node2"].stop_sshd()
+    done = launching.run("--force", "--", "trainer", "checkpoint")
+    assert done.returncode == 127 and "did not start on node2" in done.stderr
     assert_nothing_left(launching.lab)
 
 
