@@ -79,7 +79,6 @@ class Agent {
 }  // namespace
 
 void serve(int address) {
-  os::raise_file_limit();
   try {
     static Channel channel(address);
     channel.send(encode(Reply{.identity = build_identity()}));

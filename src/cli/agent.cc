@@ -21,6 +21,7 @@ Result<int> run_agent(const Strings& arguments) {
     const auto found = std::find(arguments.begin(), arguments.end(), flag);
     return arguments.end() - found > 1 ? std::optional(found[1]) : std::nullopt;
   };
+  os::raise_file_limit();
   if (contains(arguments, "--remove-copy")) agent::remove_own_copy();
   if (contains(arguments, "--identify")) return answer(build_identity());
   if (const auto path = value_after(collect::kNcclVersionFlag)) {

@@ -55,7 +55,6 @@ struct JobStart {
   std::vector<LauncherCommand> launchers;  // the first gets the input
   bool one_stream = false;                 // standard error goes where the output does
   std::vector<int> terminal_columns;       // for each stream; 0 if it is no terminal
-  int64_t open_files = 0;                  // the soft limit that the check saw; the host fills it in
 };
 
 // One turn in following a job on one host. Offsets are bytes from the start of each stream.

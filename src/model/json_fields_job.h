@@ -21,9 +21,7 @@ void fields(auto& visit, JobSite& it) {
 void fields(auto& visit, LauncherCommand& it) { FIELD(words), FIELD(variables); }
 void fields(auto& visit, JobOutput& it) { FIELD(offset), FIELD(bytes); }
 
-void fields(auto& visit, JobStart& it) {
-  FIELD(launchers), FIELD(one_stream), FIELD(terminal_columns), FIELD(open_files);
-}
+void fields(auto& visit, JobStart& it) { FIELD(launchers), FIELD(one_stream), FIELD(terminal_columns); }
 
 void fields(auto& visit, JobRequest& it) {
   FIELD(id), FIELD(reader), FIELD(start), FIELD(read_from), FIELD(delivered), FIELD(replay);

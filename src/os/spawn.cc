@@ -1,6 +1,7 @@
 #include "os/spawn.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,6 +45,11 @@ pid_t spawn(const Command& command, const std::array<int, 3>& standard, int when
   const std::string missing = sformat("{}: command not found\n", program);
   const std::string unusable = sformat("{}: cannot be run\n", program);
   const pid_t parent = getpid();
+  // An agent must see the limit that a job would get, and srun hands its own to every task.
+  const int64_t callers_limit = raise_file_limit().soft;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::min<rlim_t>(files.rlim_cur, callers_limit);
 
   const pid_t pid = fork();
   if (pid != 0) return pid;
@@ -53,6 +59,7 @@ pid_t spawn(const Command& command, const std::array<int, 3>& standard, int when
   signal(SIGPIPE, SIG_DFL);
   signal(SIGXFSZ, SIG_DFL);
   for (int number = 0; number < 3; ++number) dup2(standard[number], number);
+  setrlimit(RLIMIT_NOFILE, &files);
   execvpe(program.c_str(), argv.data(), envp.data());
   write_all(STDERR_FILENO, errno == ENOENT ? missing : unusable);
   _exit(kCannotStart);

@@ -86,7 +86,7 @@ FileLimit raise_file_limit() {
     getrlimit(RLIMIT_NOFILE, &limit);
     const auto capped = [](rlim_t value) { return static_cast<int64_t>(std::min<rlim_t>(value, INT32_MAX)); };
     const FileLimit before{capped(limit.rlim_cur), capped(limit.rlim_max)};
-    // Children inherit it, and some walk the whole table.
+    // Some libraries walk the whole table.
     limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 17));
     setrlimit(RLIMIT_NOFILE, &limit);
     return before;

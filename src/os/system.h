@@ -44,6 +44,7 @@ struct FileLimit {
 };
 
 // Raises this process's open-file limit as far as it may, and returns the limit that it started with.
+// Its children get that one.
 FileLimit raise_file_limit();
 
 }  // namespace allclear::os

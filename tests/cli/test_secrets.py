@@ -74,15 +74,16 @@ def test_what_is_typed_for_the_way_in_and_what_a_host_answers(offline):
 
 
 def test_redact_replaces_the_sites_words_in_paths(allclear):
+    common = "/lib/python3.11/site-packages:/usr/local/cuda-12.8/compat"
     environment = {
-        "LD_LIBRARY_PATH": "/fsx/falcon-team/envs/moonshot/lib/python3.11/site-packages:/usr/local/cuda-12.8/compat",
+        "LD_LIBRARY_PATH": "/fsx/falcon-team/envs/moonshot" + common,
         "VIRTUAL_ENV": "/srv/Acme Research/venv",
         "NCCL_TOPO_FILE": "configs/heron.xml",
         "NCCL_DEBUG_FILE": "/lustre/p1234567/moonshot/nccl.%h.log",
     }
     shown = everything(allclear, "--redact", environment=environment)
     assert [it for it in ("falcon", "moonshot", "Acme", "Research", "heron", "1234567") if it in shown] == []
-    assert "/lib/python3.11/site-packages:/usr/local/cuda-12.8/compat" in shown
+    assert common in shown
 
 
 @pytest.mark.parametrize("padding", [0, 90, 180, 230, 5000])

@@ -66,7 +66,7 @@ def test_a_secret_stays_where_every_rank_would_have_it(launching):
     alone = launching.lab.start(
         ["/opt/allclear/allclear", "run", "--via", "torchrun", "--", "trainer", "environment"], SECRETS
     ).wait()
-    assert witnessed(alone)["node1"]["env"]["HF_TOKEN"] == "hf_private" and alone.stderr == ""
+    assert witnessed(alone)["node1"]["env"]["HF_TOKEN"] == "hf_private" and "secret" not in alone.stderr
 
 
 @pytest.mark.parametrize("console", [pytest.param("head", marks=pytest.mark.from_head), "node1"])

@@ -65,7 +65,7 @@ def test_a_job_that_fails_plainly_finishes(pair, fault):
 def test_healthy_hosts_get_no_setting_and_the_users_own_arrive(pair):
     with_names_on_loopback(pair)
     env = {"NCCL_DEBUG": "INFO", "JOB_SECRET": "stays here"}
-    done = run(pair, "-n", "2", "-e", "JOB_NAME=a b", "--", "witness", env=env)
+    done = run(pair, "-q", "-n", "2", "-e", "JOB_NAME=a b", "--", "witness", env=env)
     # mpirun warns when its ssh gets to exec before mpirun has set its process group.
     said = [line for line in done.stderr.splitlines() if "plm:rsh: Warning: setpgid" not in line]
     assert said == [

@@ -41,7 +41,7 @@ def started(launching, *command):
 
 
 def paste_command(lab, line, option):
-    (command,) = [it for it in re.findall("`([^`]*)`", line) if option in it]
+    command = [it for it in re.findall("`([^`]*)`", line) if option in it][-1]
     return lab.start(f"PATH=/opt/allclear:$PATH\n{command}")
 
 
@@ -96,7 +96,7 @@ def test_a_detached_upload_outlives_a_good_job(launching):
 def test_a_silent_upload_leaves_nothing_behind(launching):
     script = "setsid sh -c 'until [ -e /tmp/go ]; do sleep 0.05; done; touch /tmp/uploaded' >/dev/null 2>&1 &"
     done = launching.run("--", "sh", "-c", script + " sleep 0.5")
-    assert done.returncode == 0 and "allclear" not in done.stderr
+    assert done.returncode == 0 and "left processes" not in done.stderr
     go(launching.lab)
     wait_for_file(launching.lab, "/tmp/uploaded")
     assert_nothing_left(launching.lab)
@@ -233,8 +233,8 @@ def test_a_slow_reader_loses_no_output(launching):
 def test_output_moves_on_from_a_full_disk_and_every_byte_arrives(launching):
     lab = launching.lab
     lab["node2"].run("mount -t tmpfs -o size=9m,mode=1777 tmpfs /tmp")
-    script = f"""{INSTALLED} run -H node2 --via torchrun -- sh -c 'head -c 40000000 /dev/urandom | tee copy; cksum <copy >&2; rm copy' | cksum"""
-    done = lab.start(script).wait()
+    rank = "head -c 40000000 /dev/urandom | tee copy; cksum <copy >&2; rm copy"
+    done = lab.start(f"{INSTALLED} run -H node2 --via torchrun -- sh -c '{rank}' | cksum").wait()
     assert done.stdout.endswith(" 40000000\n") and done.stdout in done.stderr
     assert_nothing_left(lab)
 

@@ -104,3 +104,8 @@ def test_one_host_has_another_algorithm_in_its_file(lab: Lab) -> None:
 def test_another_log_level_on_one_host_is_healthy(lab: Lab) -> None:
     lab["node3"].write("/etc/nccl.conf", "NCCL_DEBUG=INFO\n")
     check(lab).assert_clear()
+
+
+def test_the_callers_own_soft_limit_is_judged(make_lab):
+    report = check(make_lab(2, console="node1"), exports="ulimit -Sn 256")
+    assert "256" in report.assert_only("host.nofile", ["node1"], severity=None).summary

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <termios.h>
 #include <unistd.h>
@@ -156,9 +155,7 @@ Result<Supervised> start_supervisor(const std::string& id, const std::string& pl
   }
   spool->note_supervisor(pid);
   input.read = os::Descriptor();
-  Request request{.job = JobRequest{.start = start}};
-  request.job->start->open_files = os::raise_file_limit().soft;
-  const std::string text = encode(request);
+  const std::string text = encode(Request{.job = JobRequest{.start = start}});
   os::write_all(input.write.get(), sformat("{:0{}}{}", text.size(), kLengthDigits, text));
   fcntl(input.write.get(), F_SETFL, O_NONBLOCK);
   return Supervised{*spool, pid, std::move(input.write)};
@@ -174,10 +171,6 @@ void serve_as_supervisor(const std::string& folder) {
   // A signal for all of a user's or a job's processes must leave this one to record the end. A handler,
   // unlike SIG_IGN, is not inherited by the launchers.
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) signal(number, [](int) {});
-  if (rlimit files{}; start.open_files > 0 && getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = std::min<rlim_t>(start.open_files, files.rlim_max);
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
   Supervisor(Spool(folder), start).run();
 }
 
