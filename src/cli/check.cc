@@ -17,7 +17,13 @@ namespace allclear::cli {
 namespace {
 
 Result<Evidence> gather(const Options& options, const diagnose::Selection& selection) {
-  if (options.from) return load_snapshot(*options.from);
+  if (options.from) {
+    auto evidence = load_snapshot(*options.from);
+    if (!evidence) return evidence;
+    if (const auto read = read_expected_gpus(options, evidence->job); !read)
+      return tl::unexpected(read.error());
+    return evidence;
+  }
   if (!options.roots.empty()) return read_trees(options);
   auto investigation = investigation_from(options);
   if (!investigation) return tl::unexpected(investigation.error());
@@ -83,13 +89,6 @@ Diagnosis judge_with_commands(const Evidence& evidence, const diagnose::Selectio
   Diagnosis diagnosis =
       diagnose::judge(evidence, diagnose::narrowed(selection, evidence.job), ingest::read_texts);
   remedy::spell_commands(evidence, diagnosis);
-  const bool is_narrowed = !selection.only.empty() || !selection.skip.empty();
-  if (is_narrowed && diagnosis.verdict == Verdict::clear && diagnosis.conclusion.empty()) {
-    const bool any_ran =
-        any_of(diagnosis.checks, [](const Check& it) { return it.status == Status::passed; });
-    diagnosis.conclusion = any_ran ? "nothing found by the checks that --only or --skip leaves."
-                                   : "none of the checks that --only or --skip leaves applies here.";
-  }
   return diagnosis;
 }
 

@@ -79,13 +79,7 @@ Result<Job> job_from(const Options& options) {
       return failure("--nccl-version takes a release such as 2.28.9, not {}",
                      in_quotes(*options.nccl_version));
   }
-  if (options.expected_gpus) {
-    const int64_t count = parse_integer(*options.expected_gpus).value_or(0);
-    if (count < 1 || count > kMostExpectedGpus)
-      return failure("--expect-gpus takes the number of GPUs on each host, from 1 to {}, not {}",
-                     kMostExpectedGpus, in_quotes(*options.expected_gpus));
-    job.expected_gpus = static_cast<int>(count);
-  }
+  if (auto read = read_expected_gpus(options, job); !read) return tl::unexpected(read.error());
   if (options.master) {
     if (auto read = read_master(*options.master, job); !read) return tl::unexpected(read.error());
   }
@@ -93,6 +87,16 @@ Result<Job> job_from(const Options& options) {
 }
 
 }  // namespace
+
+Result<void> read_expected_gpus(const Options& options, Job& job) {
+  if (!options.expected_gpus) return {};
+  const int64_t count = parse_integer(*options.expected_gpus).value_or(0);
+  if (count < 1 || count > kMostExpectedGpus)
+    return failure("--expect-gpus takes the number of GPUs on each host, from 1 to {}, not {}",
+                   kMostExpectedGpus, in_quotes(*options.expected_gpus));
+  job.expected_gpus = static_cast<int>(count);
+  return {};
+}
 
 Result<std::string> read_input(const std::string& path, size_t limit) {
   return os::read_file(path == "-" ? "/dev/stdin" : path, limit);

@@ -13,6 +13,8 @@ std::optional<double> seconds_in(const std::string& text);
 Result<os::Millis> timeout_from(const std::optional<std::string>& text);
 Result<diagnose::Selection> selection_from(const Options& options);
 Result<cluster::Investigation> investigation_from(const Options& options);
+// Leaves the job as it is without --expect-gpus.
+Result<void> read_expected_gpus(const Options& options, Job& job);
 // For --root.
 Result<Evidence> read_trees(const Options& options);
 Result<Evidence> load_snapshot(const std::string& path);

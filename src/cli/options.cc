@@ -140,6 +140,11 @@ class Parser {
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   }
 
+  static void allow_with(CLI::Option& one, CLI::Option& other) {
+    one.remove_excludes(&other);
+    other.remove_excludes(&one);
+  }
+
   // The options that mean nothing without live hosts.
   std::vector<CLI::Option*> add_hosts_and_job(CLI::App& check) {
     Options& it = options_;
@@ -189,6 +194,7 @@ class Parser {
     CLI::Option* from = add_text(check, "--from", it.from, "FILE",
                                  "Judge a snapshot and contact no host (- is standard input)");
     for (CLI::Option* option : live) from->excludes(option);
+    allow_with(*from, *check.get_option("--expect-gpus"));
     add_texts(check, "--root", it.roots, "DIR",
               "Read sys/, proc/ and etc/ under DIR, and run no probe; repeat it for more hosts")
         ->excludes(from);
@@ -255,6 +261,7 @@ class Parser {
     CLI::Option* from = add_text(bench, "--from", it.from, "FILE",
                                  "Judge a snapshot and contact no host (- is standard input)");
     for (CLI::Option* option : live) from->excludes(option);
+    allow_with(*from, *bench.get_option("--expect-gpus"));
     add_text(bench, "--save", it.save, "FILE", "Write a snapshot of all that was found");
     bench.add_flag("--json", it.json, "Print one JSON object");
     add_scope_and_detail(bench);

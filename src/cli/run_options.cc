@@ -76,6 +76,7 @@ Result<cluster::Investigation> investigation_for(const Options& options, const R
   if (!run.command.empty()) {
     // Forwarding them is part of starting the job.
     selection->skip.emplace_back("launch.env_not_forwarded");
+    job.libraries_inferred = job.libraries.empty();
     const bool has_pytorch = remedy::is_python(run.command) || run.launcher != remedy::Launcher::mpirun;
     if (run.launcher == remedy::Launcher::mpirun) {
       if (job.libraries.empty()) job.libraries = has_pytorch ? Strings{"gloo", "nccl"} : Strings{"nccl"};

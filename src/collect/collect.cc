@@ -95,7 +95,8 @@ HostFacts host_facts(const CollectRequest& request, os::Time deadline) {
   if (request.job.gpus) {
     facts.nvml.state = GpuInventory::State::no_library;
     if (has_nvidia(platform) || has_nvml(root, environment)) {
-      nvml = std::async(std::launch::async, [&] { return ask_nvml(environment, deadline); });
+      nvml = std::async(std::launch::async,
+                        [&] { return ask_nvml(environment, !request.job.passive, deadline); });
     }
   }
   read_kernel_log(root, platform);

@@ -85,21 +85,42 @@ std::optional<NcclVersion> required_nccl(std::string_view metadata) {
   return std::nullopt;
 }
 
+// The loader splits LD_PRELOAD at spaces and colons, and searches for an entry that has no slash.
+Strings preloaded_nccl(const os::Root& root, const Environment& environment) {
+  Strings found;
+  const std::string entries = value_of(environment, "LD_PRELOAD") + " " + root.text("/etc/ld.so.preload");
+  for (const auto& entry : tokens(entries, " :\t\n")) {
+    if (!os::base_name(entry).starts_with("libnccl.so")) continue;
+    if (has(entry, "/")) {
+      found.push_back(entry);
+      continue;
+    }
+    Strings folders = tokens(value_of(environment, "LD_LIBRARY_PATH"), ":");
+    append(folders, system_library_folders(root, entry));
+    const std::string* folder =
+        find_first(folders, [&](const std::string& it) { return root.exists(it + "/" + entry); });
+    if (folder != nullptr) found.push_back(*folder + "/" + entry);
+  }
+  return found;
+}
+
 }  // namespace
 
 std::vector<NcclLibrary> nccl_libraries(const os::Root& root, const Environment& environment,
                                         bool for_pytorch) {
   std::vector<NcclLibrary> libraries;
   Strings seen;
-  const auto search = [&](LibraryPlace place, const Strings& folders) {
-    for (const auto& folder : folders) {
-      const std::string path = sformat("{}/{}", folder, kLibrary);
-      const std::string real = os::real_path(root.path(path));
-      if (!os::is_file(real) || contains(seen, real) || seen.size() == kMostCopies) continue;
-      seen.push_back(real);
-      read_versions(real, libraries.emplace_back(NcclLibrary{.path = path, .place = place}));
-    }
+  const auto take = [&](LibraryPlace place, const std::string& path) {
+    const std::string real = os::real_path(root.path(path));
+    if (!os::is_file(real) || contains(seen, real) || seen.size() == kMostCopies) return;
+    seen.push_back(real);
+    read_versions(real, libraries.emplace_back(NcclLibrary{.path = path, .place = place}));
   };
+  const auto search = [&](LibraryPlace place, const Strings& folders) {
+    for (const auto& folder : folders) take(place, sformat("{}/{}", folder, kLibrary));
+  };
+  // A preloaded library satisfies every later need for its name, whatever the search paths say.
+  for (const auto& path : preloaded_nccl(root, environment)) take(LibraryPlace::preload, path);
   const Strings wheels = mapped(python_package_folders(root, environment),
                                 [](const std::string& it) { return it + "/nvidia/nccl/lib"; });
   // PyTorch's wheels name their NCCL by RPATH, which the loader tries before LD_LIBRARY_PATH.

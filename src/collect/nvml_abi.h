@@ -122,6 +122,9 @@ inline constexpr Function<Device, int*> kComputeMode{"nvmlDeviceGetComputeMode"}
 inline constexpr Function<Device, unsigned*, unsigned*> kMigMode{"nvmlDeviceGetMigMode"};
 inline constexpr Function<Device, int*> kDisplayActive{"nvmlDeviceGetDisplayActive"};
 inline constexpr ListProcesses kProcessesV3{"nvmlDeviceGetComputeRunningProcesses_v3"};
+inline constexpr ListProcesses kGraphicsProcessesV3{"nvmlDeviceGetGraphicsRunningProcesses_v3"};
+inline constexpr ListProcesses kProcessesV2{"nvmlDeviceGetComputeRunningProcesses_v2"};
+inline constexpr ListProcesses kGraphicsProcessesV2{"nvmlDeviceGetGraphicsRunningProcesses_v2"};
 inline constexpr ListProcesses kProcessesV1{"nvmlDeviceGetComputeRunningProcesses"};
 inline constexpr Function<Device, int, int, Count*> kEccErrors{"nvmlDeviceGetTotalEccErrors"};
 inline constexpr Function<Device, unsigned*, unsigned*, unsigned*, unsigned*> kRemappedRows{

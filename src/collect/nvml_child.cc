@@ -5,6 +5,7 @@
 
 #include "base/containers.h"
 #include "collect/collect.h"
+#include "collect/cuda_order.h"
 #include "collect/library_folders.h"
 #include "collect/nvml_library.h"
 #include "model/json.h"
@@ -17,6 +18,7 @@ namespace {
 using State = GpuInventory::State;
 
 constexpr unsigned kMostGpus = 64;
+constexpr const char* kOrderWanted = "ALLCLEAR_CUDA_ORDER_WANTED";
 
 void publish(const GpuInventory& inventory) {
   Reply reply;
@@ -108,7 +110,13 @@ GpuInventory last_published(const std::string& output) {
 
 }  // namespace
 
-void print_gpu_facts() { publish(take_inventory()); }
+void print_gpu_facts() {
+  GpuInventory inventory = take_inventory();
+  publish(inventory);
+  if (os::variable(kOrderWanted) != "1" || !inventory.has_unlike_gpus()) return;
+  read_cuda_order(inventory);
+  publish(inventory);
+}
 
 bool has_nvml(const os::Root& root, const Environment& environment) {
   Strings folders = tokens(value_of(environment, "LD_LIBRARY_PATH"), ":");
@@ -117,9 +125,14 @@ bool has_nvml(const os::Root& root, const Environment& environment) {
                 [&](const std::string& folder) { return root.exists(folder + "/" + nvml::kLibrary); });
 }
 
-GpuInventory ask_nvml(const Environment& environment, os::Time deadline) {
-  const os::Command command{{os::kThisProgram, "agent", kGpuFactsFlag},
-                            {"LD_LIBRARY_PATH=" + value_of(environment, "LD_LIBRARY_PATH")}};
+GpuInventory ask_nvml(const Environment& environment, bool may_start_cuda, os::Time deadline) {
+  os::Command command{{os::kThisProgram, "agent", kGpuFactsFlag},
+                      {"LD_LIBRARY_PATH=" + value_of(environment, "LD_LIBRARY_PATH")}};
+  const bool has_indices =
+      !starts_with_any(value_of(environment, "CUDA_VISIBLE_DEVICES"), {"GPU-", "MIG-"}) &&
+      environment.contains("CUDA_VISIBLE_DEVICES");
+  if (may_start_cuda && has_indices && value_of(environment, "CUDA_DEVICE_ORDER") != "PCI_BUS_ID")
+    append(command.variables, {sformat("{}=1", kOrderWanted), "CUDA_DEVICE_ORDER=FASTEST_FIRST"});
   const os::Finished child = os::run_all({command}, deadline)[0];
   GpuInventory inventory = last_published(child.output);
   if (inventory.state != State::hung) return inventory;

@@ -9,6 +9,7 @@ namespace allclear::collect {
 // Whether the job would find the library. It is not loaded.
 bool has_nvml(const os::Root& root, const Environment& environment);
 // Asks in a child process, and keeps what that had learnt if it hangs or crashes.
-GpuInventory ask_nvml(const Environment& environment, os::Time deadline);
+// CUDA is started only if that is allowed, and the job's GPU indices cannot be read without it.
+GpuInventory ask_nvml(const Environment& environment, bool may_start_cuda, os::Time deadline);
 
 }  // namespace allclear::collect

@@ -1,3 +1,4 @@
+#include "base/containers.h"
 #include "collect/nvml_library.h"
 #include "collect/platform.h"
 
@@ -31,16 +32,49 @@ Status read_memory(const Library& library, Device device, Gpu& gpu) {
   return status;
 }
 
-int count_processes(const Library& library, Device device) {
+struct ProcessList {
+  int count = 0;
+  std::vector<Process> entries;  // empty if there are too many
+};
+
+// By the first of the functions that this driver has.
+std::optional<ProcessList> list_processes(const Library& library, Device device,
+                                          std::initializer_list<ListProcesses> functions) {
   constexpr unsigned kRoom = 512;
-  // Twice the room that NVML is told of, since some drivers' entries are longer.
-  std::vector<Process> processes(size_t{2} * kRoom);
-  for (const ListProcesses& function : {kProcessesV3, kProcessesV1}) {
+  for (const ListProcesses& function : functions) {
+    // Twice the room that NVML is told of, since some drivers' entries are longer.
+    std::vector<Process> entries(size_t{2} * kRoom);
     unsigned count = kRoom;
-    const Status status = library.call(function, device, &count, processes.data());
-    if (status == kSuccess || status == kInsufficientSize) return static_cast<int>(std::min(count, kRoom));
+    const Status status = library.call(function, device, &count, entries.data());
+    if (status != kSuccess && status != kInsufficientSize) continue;
+    count = std::min(count, kRoom);
+    entries.resize(status == kSuccess ? count : 0);
+    return ProcessList{static_cast<int>(count), std::move(entries)};
   }
-  return 0;
+  return std::nullopt;
+}
+
+void add_users(const ProcessList& list, bool GpuProcess::*role, Gpu& gpu) {
+  constexpr unsigned kLargestPid = 1 << 22;
+  for (const Process& entry : list.entries) {
+    if (entry.pid == 0 || entry.pid > kLargestPid) continue;
+    const auto pid = static_cast<int>(entry.pid);
+    GpuProcess* user = find_first(gpu.users, [&](const GpuProcess& it) { return it.pid == pid; });
+    if (user == nullptr) user = &gpu.users.emplace_back(GpuProcess{pid, amount(entry.used_bytes)});
+    user->*role = true;
+  }
+}
+
+void read_processes(const Library& library, Device device, Gpu& gpu) {
+  if (const auto computing = list_processes(library, device, {kProcessesV3, kProcessesV2})) {
+    gpu.processes = computing->count;
+    add_users(*computing, &GpuProcess::computes, gpu);
+  } else if (const auto oldest = list_processes(library, device, {kProcessesV1})) {
+    // The first version's entries have another layout, so they are only counted.
+    gpu.processes = oldest->count;
+  }
+  if (const auto drawing = list_processes(library, device, {kGraphicsProcessesV3, kGraphicsProcessesV2}))
+    add_users(*drawing, &GpuProcess::draws, gpu);
 }
 
 void read_use(const Library& library, Device device, Gpu& gpu) {
@@ -53,7 +87,7 @@ void read_use(const Library& library, Device device, Gpu& gpu) {
   gpu.mig = library.succeeds(kMigMode, device, &mig, &mig_after_reset) && mig != 0;
   int display = 0;
   gpu.drives_display = library.succeeds(kDisplayActive, device, &display) && display != 0;
-  gpu.processes = count_processes(library, device);
+  read_processes(library, device, gpu);
 }
 
 void read_memory_health(const Library& library, Device device, Gpu& gpu) {
@@ -79,6 +113,7 @@ void read_fabric(const Library& library, Device device, Gpu& gpu) {
   if (fabric.state == kFabricInProgress) gpu.fabric = FabricState::in_progress;
   if (fabric.state != kFabricCompleted) return;
   gpu.fabric = FabricState::completed;
+  gpu.in_nvlink_cluster = any_of(fabric.cluster, [](unsigned char byte) { return byte != 0; });
   // The status means nothing before then.
   if (fabric.status != kSuccess) gpu.fabric_error = library.explain(fabric.status);
 }

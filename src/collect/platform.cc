@@ -103,6 +103,7 @@ Platform read_platform(const os::Root& root) {
           .virtual_machine = is_virtual_machine(root, cpuinfo),
           .iommu_arguments = iommu_arguments(root),
           .pci = pci_devices(root),
+          .accelerators = accelerators(root),
           .numa_nodes = numa_nodes(root),
           .nvidia_module = nvidia_module(root)};
 }

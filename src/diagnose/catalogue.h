@@ -31,6 +31,7 @@ enum Needs : unsigned {
   kEfa = 1U << 19,       // a host with an EFA, or a job that asks for libfabric; with kRdma, either will do
   kRdmaTraffic = 1U << 20,  // verbs or libfabric experiments
   kAnswer = 1U << 21,       // from any host; unlike with kFacts, the rule runs without one
+  kGpuCount = 1U << 22,     // the driver's list of GPUs; unlike with kGpus, the rule runs if it is empty
 };
 
 // What kept one rule from doing all of its work.

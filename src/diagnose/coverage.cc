@@ -3,6 +3,7 @@
 #include "base/containers.h"
 #include "diagnose/efa/ec2.h"
 #include "diagnose/gpu/gpu_coverage.h"
+#include "model/unmodelled.h"
 
 namespace allclear::diagnose {
 namespace {
@@ -13,6 +14,18 @@ std::string why_no_host(const Evidence& evidence) {
   return late ? "no host was reached in time; raise --timeout" : "no host was reached";
 }
 
+std::string why_not_judged(const Entry& entry, const GpuHost& host, const Job& job) {
+  const auto needs = [&](Needs need) { return (entry.needs & need) != 0; };
+  if (needs(kProbe)) return why_not_probed(host, job);
+  if (needs(kNvml)) {
+    const std::string why = why_no_nvml(host, job);
+    return why.empty() && host.visible().empty() ? "the job sees none of the GPUs" : why;
+  }
+  if (needs(kAcs)) return why_no_acs(host);
+  if (needs(kBus)) return why_no_bus(host);
+  return needs(kKernelLog) && !host.platform.kernel_log_readable ? "the kernel log needs root" : "";
+}
+
 }  // namespace
 
 Coverage::Coverage(const Case& given)
@@ -20,7 +33,9 @@ Coverage::Coverage(const Case& given)
       cluster_(given.cluster),
       network_(given.network),
       gpus_(given.gpus),
-      untested_paths_(given.network.untested_paths()) {
+      untested_paths_(given.network.untested_paths()),
+      has_other_accelerators_(any_of(
+          given.cluster.members, [](const Member& it) { return !other_accelerators(it.facts).empty(); })) {
   for (HostId id = 0; id < static_cast<HostId>(cluster_.evidence.hosts.size()); ++id) {
     if (cluster_.evidence.hosts[id].contact.reach != Reach::ok) absent_.push_back(id);
   }
@@ -32,7 +47,7 @@ std::string Coverage::why_not_applicable(const Entry& entry) const {
   if (needs(kFacts) && cluster_.members.empty()) return why_no_host(cluster_.evidence);
   if (job.from_tree && !needs(kFilesDo)) return "--root reads files only";
   if (needs(kGpus) && all_of(gpus_, [](const GpuHost& it) { return it.layout.cards.empty(); }))
-    return "no GPU found";
+    return has_other_accelerators_ ? "no NVIDIA GPU found" : "no GPU found";
   if (needs(kGpuPairs) && all_of(gpus_, [](const GpuHost& it) { return it.layout.pairs.empty(); }))
     return "the job sees one GPU at most";
   const bool has_hardware =
@@ -76,36 +91,27 @@ std::string Coverage::why_incomplete(const Entry& entry) const {
 }
 
 void Coverage::weigh_gpus(const Entry& entry, Check& check) const {
-  const auto needs = [&](Needs need) { return (entry.needs & need) != 0; };
   Groups<std::string, HostId> reasons;
   for (const GpuHost& host : gpus_) {
-    if (host.layout.cards.empty() || (needs(kGpuPairs) && host.layout.pairs.empty())) continue;
-    const std::string why = needs(kProbe)  ? why_not_probed(host, cluster_.job)
-                            : needs(kNvml) ? why_no_nvml(host, cluster_.job)
-                            : needs(kAcs)  ? why_no_acs(host)
-                            : needs(kBus)  ? why_no_bus(host)
-                            : needs(kKernelLog) && !host.platform.kernel_log_readable
-                                ? "the kernel log needs root"
-                                : "";
-    if (why.empty()) continue;
-    reasons.add(why, host.member.id);
-    // The job's bytes would cross between these GPUs, and nothing has shown that they arrive.
-    check.needed |= needs(kProbe) && needs(kGpuPairs) && cluster_.job.uses("nccl");
+    if (host.layout.cards.empty() || ((entry.needs & kGpuPairs) != 0 && host.layout.pairs.empty())) continue;
+    if (const std::string why = why_not_judged(entry, host, cluster_.job); !why.empty())
+      reasons.add(why, host.member.id);
   }
   if (reasons.size() == 0) return;
-  const auto& [why, hosts] = reasons.largest();
-  check.reason =
-      hosts.size() == cluster_.members.size() ? why : sformat("on {}: {}", cluster_.names(hosts), why);
+  check.reason = commonest_reason(cluster_, reasons);
+  // The job would compute on these GPUs, and nothing has shown that they work.
+  check.needed = (entry.needs & (kProbe | kNvml)) != 0 && may_need_gpus(cluster_.job);
 }
 
 Check Coverage::check(const Entry& entry) const {
   Check check{
       .id = std::string(entry.cause.id), .status = Status::skipped, .reason = why_not_applicable(entry)};
   if (!check.reason.empty()) {
-    // A tree's GPU pairs are as untested as a passive check's.
-    const bool has_pairs = any_of(gpus_, [](const GpuHost& it) { return !it.layout.pairs.empty(); });
-    check.needed =
-        cluster_.members.empty() || (cluster_.job.from_tree && has_pairs && (entry.needs & kProbe) != 0);
+    // A tree's GPUs are as untested as a passive check's.
+    const bool is_untested = cluster_.job.from_tree && (entry.needs & kProbe) != 0 &&
+                             may_need_gpus(cluster_.job) &&
+                             any_of(gpus_, [](const GpuHost& it) { return !it.layout.cards.empty(); });
+    check.needed = cluster_.members.empty() || is_untested;
     return check;
   }
   check.reason = why_incomplete(entry);

@@ -31,6 +31,7 @@ class Coverage {
   const std::vector<GpuHost>& gpus_;
   HostIds absent_;
   size_t untested_paths_;
+  bool has_other_accelerators_;
 };
 
 }  // namespace allclear::diagnose

@@ -5,6 +5,8 @@
 #include "diagnose/catalogue.h"
 #include "diagnose/coverage.h"
 #include "diagnose/efa/fabric_paths.h"
+#include "diagnose/verdict.h"
+#include "model/unmodelled.h"
 
 namespace allclear::diagnose {
 namespace {
@@ -28,19 +30,11 @@ Choices choices_of(const Cluster& cluster, const GpuHost& host) {
                   .mpi = member.mpi.ranks,
                   .store_port = cluster.store.port,
                   .gpus = host.layout,
+                  .other_accelerators = describe_accelerators(other_accelerators(member.facts)),
                   .rdma = member.rdma};
   if (!member.facts.nccl_libraries.empty()) choices.nccl_library = member.facts.nccl_libraries[0].path;
   if (const IpAddress* address = lookup(cluster.store.addresses, member.id)) choices.store = *address;
   return choices;
-}
-
-Verdict verdict_of(const Diagnosis& diagnosis) {
-  const auto any_finding = [&](Severity severity) {
-    return any_of(diagnosis.findings, [&](const Finding& finding) { return finding.severity == severity; });
-  };
-  if (any_finding(Severity::error)) return Verdict::broken;
-  if (any_of(diagnosis.checks, [](const Check& check) { return check.needed; })) return Verdict::unknown;
-  return any_finding(Severity::warning) ? Verdict::degraded : Verdict::clear;
 }
 
 Diagnosis apply_rules(const Case& given, const Selection& selection) {
@@ -72,7 +66,9 @@ bool Selection::includes(std::string_view id) const {
   return (only.empty() || names_it(only)) && !names_it(skip);
 }
 
-bool Selection::includes_gpus() const { return any_selected_needs(*this, kGpus); }
+bool Selection::includes_gpus() const {
+  return any_selected_needs(*this, kGpus) || any_selected_needs(*this, kGpuCount);
+}
 
 bool Selection::includes_rdma() const {
   return any_selected_needs(*this, kRdma) || any_selected_needs(*this, kEfa);
@@ -171,7 +167,7 @@ Diagnosis judge(const Evidence& evidence, const Selection& selection, const LogR
       diagnosis.measurements.push_back(
           {test.from.host, test.to.host, {}, result.latency_us, {test.from.device, test.to.device}});
   }
-  diagnosis.verdict = verdict_of(diagnosis);
+  conclude(given, selection, diagnosis);
   return diagnosis;
 }
 

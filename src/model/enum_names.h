@@ -41,7 +41,9 @@ constexpr auto enum_names(Reach /*tag*/) {
 
 constexpr auto enum_names(Way /*tag*/) { return words("ssh", "srun", "kubectl", "command"); }
 
-constexpr auto enum_names(LibraryPlace /*tag*/) { return words("system", "library_path", "python"); }
+constexpr auto enum_names(LibraryPlace /*tag*/) {
+  return words("system", "library_path", "python", "preload");
+}
 
 constexpr auto enum_names(Acs /*tag*/) { return words("absent", "unreadable", "present"); }
 

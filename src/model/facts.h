@@ -53,7 +53,7 @@ struct ConfigFile {
   Strings lines;  // as written, but only those that set one of the job's variables
 };
 
-enum class LibraryPlace { system, library_path, python };
+enum class LibraryPlace { system, library_path, python, preload };
 
 struct NcclLibrary {
   std::string path;

@@ -46,7 +46,7 @@ struct Remedy {
   std::string command;     // the steps, spelt for a shell
 };
 
-using Datum = std::variant<int64_t, std::string, Strings, PortRanges>;
+using Datum = std::variant<int64_t, std::string, Strings, PortRanges, std::vector<int64_t>>;
 
 struct Finding {
   std::string id;
@@ -87,6 +87,7 @@ struct Choices {
   std::optional<IpAddress> store;  // where this host will look for the rendezvous
   int store_port = 0;
   GpuLayout gpus;
+  std::string other_accelerators;  // "8 x AMD GPU"
   RdmaLayout rdma;
 };
 
@@ -106,7 +107,7 @@ struct Diagnosis {
   std::vector<Measurement> measurements;
   Speeds speeds;
   std::string coverage;
-  std::string conclusion;  // the sentence after the verdict, where `check`'s own would not fit
+  std::string conclusion;  // the sentence after the verdict, where the usual one would not fit
 };
 
 }  // namespace allclear

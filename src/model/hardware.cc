@@ -35,6 +35,14 @@ const PciDevice* Platform::find(std::string_view address) const {
   return find_first(pci, [&](const PciDevice& device) { return device.address == address; });
 }
 
+bool GpuInventory::has_unlike_gpus() const {
+  Strings models;
+  for (const Gpu& gpu : gpus) {
+    if (!gpu.name.empty()) add_once(models, gpu.name);
+  }
+  return models.size() > 1;
+}
+
 std::string PciDevice::acs_bits() const {
   constexpr std::array kBits{"SrcValid",    "TransBlk",   "ReqRedir",   "CmpltRedir",
                              "UpstreamFwd", "EgressCtrl", "DirectTrans"};

@@ -5,12 +5,13 @@
 namespace allclear {
 
 bool is_library_variable(std::string_view name) {
-  return starts_with_any(name, {"NCCL_", "GLOO_", "UCX_", "FI_", "OMPI_MCA_", "MASTER_"});
+  return starts_with_any(name, {"NCCL_", "OFI_NCCL_", "GLOO_", "UCX_", "FI_", "OMPI_MCA_", "MASTER_"});
 }
 
 bool is_job_variable(std::string_view name) {
   return is_library_variable(name) || name == "PATH" || name == "LD_LIBRARY_PATH" || name == "VIRTUAL_ENV" ||
-         name == "CONDA_PREFIX" || name == "CUDA_VISIBLE_DEVICES";
+         name == "CONDA_PREFIX" || name == "CUDA_VISIBLE_DEVICES" || name == "CUDA_DEVICE_ORDER" ||
+         name == "LD_PRELOAD" || name == "RDMAV_FORK_SAFE" || name == "IBV_FORK_SAFE";
 }
 
 std::string value_of(const Environment& environment, std::string_view name) {

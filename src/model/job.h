@@ -40,10 +40,11 @@ inline constexpr int kDefaultMasterPort = 29500;
 
 // What the user said about the job and about this check.
 struct Job {
-  Environment exported;  // from the caller's shell
-  Environment given;     // by -e
-  Strings libraries;     // by --for; empty if not given
-  std::string master;    // empty: the first host
+  Environment exported;             // from the caller's shell
+  Environment given;                // by -e
+  Strings libraries;                // by --for; empty if not given
+  bool libraries_inferred = false;  // from the command or the ranks, and not by --for
+  std::string master;               // empty: the first host
   std::optional<int> master_port;
   std::optional<NcclVersion> nccl_version;
   bool passive = false;

@@ -25,7 +25,7 @@ void fields(auto& visit, Job& it) {
   FIELD(access);
   FIELD(exported), FIELD(given), FIELD(libraries), FIELD(master), FIELD(master_port);
   FIELD(nccl_version), FIELD(passive), FIELD(busy_gpus), FIELD(from_tree), FIELD(port_search), FIELD(gpus);
-  FIELD(rdma), FIELD(deep), FIELD(bench), FIELD(all_pairs), FIELD(expected_gpus);
+  FIELD(rdma), FIELD(deep), FIELD(bench), FIELD(all_pairs), FIELD(expected_gpus), FIELD(libraries_inferred);
 }
 
 void fields(auto& visit, NameTest& it) { FIELD(from), FIELD(names); }

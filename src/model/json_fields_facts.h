@@ -36,11 +36,14 @@ void fields(auto& visit, KernelEvent& it) {
 void fields(auto& visit, Platform& it) {
   FIELD(cpu_vendor), FIELD(virtual_machine), FIELD(iommu_arguments), FIELD(pci), FIELD(numa_nodes);
   FIELD(numa_calls_allowed), FIELD(nvidia_module), FIELD(kernel_log_readable), FIELD(kernel_events);
+  FIELD(accelerators);
 }
 
 void fields(auto& visit, NvLink& it) {
   FIELD(index), FIELD(active), FIELD(remote), FIELD(to_switch), FIELD(errors);
 }
+
+void fields(auto& visit, GpuProcess& it) { FIELD(pid), FIELD(used_bytes), FIELD(computes), FIELD(draws); }
 
 void fields(auto& visit, Gpu& it) {
   FIELD(index), FIELD(uuid), FIELD(name), FIELD(address), FIELD(compute_capability);
@@ -48,7 +51,7 @@ void fields(auto& visit, Gpu& it) {
   FIELD(drives_display), FIELD(processes), FIELD(uncorrected_ecc_errors), FIELD(remapped_rows),
       FIELD(remap_pending);
   FIELD(remap_failed), FIELD(fabric), FIELD(fabric_error), FIELD(nvlinks), FIELD(peers);
-  FIELD(lost), FIELD(error);
+  FIELD(lost), FIELD(error), FIELD(cuda_index), FIELD(users), FIELD(in_nvlink_cluster);
 }
 
 void fields(auto& visit, GpuInventory& it) {

@@ -13,7 +13,7 @@ constexpr auto enum_names(RankSocket::State /*tag*/) { return words("listening",
 
 void fields(auto& visit, RankSocket& it) {
   FIELD(state), FIELD(local), FIELD(local_port), FIELD(peer), FIELD(peer_port), FIELD(unsent), FIELD(unread);
-  FIELD(unanswered);
+  FIELD(unanswered), FIELD(moved);
 }
 
 void fields(auto& visit, Rank& it) {

@@ -21,6 +21,7 @@ struct RankSocket {
   int64_t unsent = 0;  // bytes that the peer has not acknowledged
   int64_t unread = 0;
   int unanswered = 0;  // retransmissions or window probes in a row
+  int64_t moved = 0;   // bytes received or acknowledged so far; 0 if the kernel does not say
 };
 
 // One process of a job, at one moment.

@@ -46,9 +46,11 @@ struct GpuAccess {
 
 struct RdmaLayout {
   Transport transport = Transport::sockets;
-  std::string why_sockets;        // on a host with RDMA hardware
-  std::string plugin;             // the file that NCCL would load
-  std::string provider;           // libfabric's
+  std::string why_sockets;  // on a host with RDMA hardware
+  std::string plugin;       // the file that NCCL would load
+  std::string provider;     // libfabric's
+  // libfabric's plugin would load, and might take one of these providers in place of the transport above.
+  Strings rival_providers;
   std::vector<Adapter> adapters;  // in NCCL's order
   std::vector<GpuAccess> gpus;
 };

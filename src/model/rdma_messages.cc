@@ -13,7 +13,9 @@ Strings fabric_variables(const Environment& environment) {
   Strings folders = tokens(value_of(environment, "LD_LIBRARY_PATH"), ":");
   append(folders, {"/opt/amazon/efa/lib64", "/opt/amazon/efa/lib"});
   Environment chosen = environment;
-  std::erase_if(chosen, [](const auto& variable) { return !variable.first.starts_with("FI_"); });
+  std::erase_if(chosen, [](const auto& variable) {
+    return !variable.first.starts_with("FI_") && !variable.first.ends_with("V_FORK_SAFE");
+  });
   chosen["LD_LIBRARY_PATH"] = join(folders, ":");
   // Shared memory would bypass the adapter between ends on one host, and leave files in /dev/shm.
   chosen["FI_EFA_ENABLE_SHM_TRANSFER"] = "0";

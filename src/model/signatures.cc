@@ -117,9 +117,11 @@ constexpr auto kSignatures = std::to_array<Signature>({
    "path, for NCCL only."},
 
   {narrows, "gpu.driver_library_mismatch gpu.fell_off_bus gpu.unusable",
-   R"(NVIDIA-SMI has failed because it|^No devices were found|Failed to initialize NVML: Unknown Error|)"
-   R"(No CUDA GPUs are available|only supported with GPUs, no GPUs found|no CUDA-capable device is detected)",
+   R"(NVIDIA-SMI has failed because it|^No devices were found|Failed to initialize NVML: Unknown Error)",
    "No GPU could be used", "survivable"},
+  {narrows, "gpu.missing gpu.fell_off_bus gpu.unusable",
+   R"(No CUDA GPUs are available|only supported with GPUs, no GPUs found|no CUDA-capable device is detected)",
+   "The job saw no GPU", "survivable"},
   {slows, "pcie.link_degraded", R"(PCIe Bus Error: severity=)", "A PCIe link has reported errors"},
 
   // Libraries that do not fit together.
@@ -517,7 +519,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
    R"(ValueError: |KeyError: |TypeError: |IndexError: |NameError: |AttributeError: |AssertionError|ImportError: |)"
    R"(NotFoundError: |ZeroDivisionError|NotImplementedError|PermissionError: |\bOSError: \[|RuntimeError: \S|)"
    R"(\bException: \S|DecodeError: |MemoryError|symbol lookup error)",
-   "A rank stopped on an error of its own", "exception"},
+   "A rank raised an exception", "exception"},
 
   // The job runs, but slower or at risk.
   {slows, "p2p.slow pcie.acs pcie.iommu", R"(cudaMemcpyPeer / cudaMemcpy between .*: [01]\.\d+ ?GB/s)",
@@ -593,7 +595,8 @@ constexpr auto kSignatures = std::to_array<Signature>({
   {aside, "nccl.bug", R"(NCCL WARN \S)", "NCCL printed a warning that allclear does not know", "unknown no_vote"},
 
   {success, "", R"(Out of bounds values : 0 OK|Avg bus bandwidth|- Destroy COMPLETE|^\W*Test passed|)"
-   R"(# OSU MPI.* Test|Application startup complete)"},
+   R"(Application startup complete)"},
+  {success, "", R"(# OSU MPI.* Test)", "", "heading"},
   {success, "", R"(Training (?:completed?|finished)|'train_runtime')", "", "finished"},
 
   {fact, "", R"(last enqueued (?:NCCL )?work: (-?\d+), last completed (?:NCCL )?work: (-?\d+))", "", "progress"},

@@ -148,6 +148,10 @@ struct Transcript {
   Quoted instance_type;                       // the first that the text names
   std::map<int, std::string> torchrun_hosts;  // by file: the host of the first failure in its summary
   std::vector<std::pair<RasReport, Quote>> ras_reports;
+  // Lines that no signature accounts for.
+  Quote traceback;                      // of an exception that Python did not ignore
+  Quote unknown_failure;                // the first that reads as the end of a process
+  std::map<int, Quote> unknown_errors;  // by file: the last that is logged as an error
 };
 
 }  // namespace allclear

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/containers.h"
+#include "predict/visible_devices.h"
 
 namespace allclear::predict {
 namespace {
@@ -24,21 +25,6 @@ std::vector<Card> all_cards(const HostFacts& facts) {
   }
   if (cards.size() > kMostCards) cards.resize(kMostCards);
   return cards;
-}
-
-// Entries are indices or the starts of UUIDs. CUDA stops at the first that names no GPU.
-void apply_visibility(const HostFacts& facts, const std::string& list, std::vector<Card>& cards) {
-  for (Card& card : cards) card.visible = false;
-  for (const auto& item : split(list, ',')) {
-    const std::string_view entry = trim(item);
-    Card* card = find_first(cards, [&](const Card& candidate) {
-      const Gpu* gpu = nvml_gpu(facts, candidate);
-      return parse_integer(entry) == candidate.index ||
-             (entry.starts_with("GPU-") && gpu != nullptr && gpu->uuid.starts_with(entry));
-    });
-    if (card == nullptr) return;
-    card->visible = true;
-  }
 }
 
 // Broadcom's large switches present themselves as two levels, which NCCL fuses into one.
@@ -131,8 +117,8 @@ std::optional<Distance> level_of(const Settings& settings, std::string_view name
 
 std::vector<Card> job_cards(const HostFacts& facts, const Settings& settings) {
   auto cards = all_cards(facts);
-  if (const Setting* visible = lookup(settings, "CUDA_VISIBLE_DEVICES"))
-    apply_visibility(facts, visible->value, cards);
+  for (Card& card : cards) card.visible = false;
+  for (const int position : visible_devices(facts, settings, cards).positions) cards[position].visible = true;
   return cards;
 }
 

@@ -107,6 +107,17 @@ RdmaLayout transport_of(const RdmaFacts& facts, const Settings& settings, NcclVe
           .why_sockets = verbs.empty() ? why_no_verbs(facts, settings) : ""};
 }
 
+// With no FI_PROVIDER, a plugin that was not built for AWS takes whichever provider libfabric lists first.
+Strings rival_providers(const RdmaFacts& facts, const Settings& settings) {
+  const bool loads_plugin = any_of(loaded_plugins(facts, settings),
+                                   [](const NetPlugin* it) { return it->kind == NetPlugin::Kind::ofi; });
+  const bool is_on_aws = !facts.instance_id.empty();
+  if (!loads_plugin || is_on_aws || !text_of(settings, "NCCL_NET").empty() ||
+      !text_of(settings, "FI_PROVIDER").empty())
+    return {};
+  return sorted_unique(mapped(facts.fabric.domains, [](const auto& it) { return it.provider; }));
+}
+
 int rate_of(const RdmaFacts& facts, const Adapter& adapter) {
   const RdmaPort* port = facts.port(adapter.device, adapter.port);
   return port != nullptr ? port->rate_mbit : 0;
@@ -168,6 +179,8 @@ bool offers_gpu_direct(const HostFacts& facts, const Card& card) {
 RdmaLayout rdma_layout(const HostFacts& facts, const Settings& settings, NcclVersion release,
                        bool from_tree) {
   RdmaLayout layout = transport_of(facts.rdma, settings, release, from_tree);
+  if (layout.transport != Transport::libfabric && layout.plugin.empty())
+    layout.rival_providers = rival_providers(facts.rdma, settings);
   if (layout.adapters.empty()) return layout;
   const Distance level = level_of(settings, "NCCL_NET_GDR_LEVEL")
                              .value_or(release >= NcclVersion(2, 27) ? Distance::p2c : Distance::pxb);

@@ -22,6 +22,16 @@ std::string host_argument(const std::vector<Host>& hosts) {
   return same ? folded : join(entries, ",");
 }
 
+// Naming nccl says that the job needs GPUs, which the user did not say if allclear inferred it.
+Strings libraries_to_name(const Evidence& evidence) {
+  const Job& job = evidence.job;
+  const bool has_gpus =
+      any_of(evidence.hosts, [](const Host& it) { return it.facts && it.facts->gpu_count > 0; });
+  if (!job.libraries_inferred || has_gpus) return job.libraries;
+  if (job.uses("nccl") && !job.uses("mpi")) return {};
+  return filtered(job.libraries, [](const std::string& it) { return it != "nccl"; });
+}
+
 }  // namespace
 
 Strings job_arguments(const Evidence& evidence) {
@@ -34,7 +44,8 @@ Strings job_arguments(const Evidence& evidence) {
   } else if (!job.master.empty()) {
     append(words, {"--master", job.master});
   }
-  if (!job.libraries.empty()) append(words, {"--for", join(job.libraries, ",")});
+  if (const Strings libraries = libraries_to_name(evidence); !libraries.empty())
+    append(words, {"--for", join(libraries, ",")});
   if (job.nccl_version) append(words, {"--nccl-version", job.nccl_version->text()});
   if (job.expected_gpus > 0) append(words, {"--expect-gpus", std::to_string(job.expected_gpus)});
   for (const auto& [name, value] : job.given) append(words, {"-e", sformat("{}={}", name, value)});

@@ -51,8 +51,12 @@ std::string terminal_comparison(const Judged& before, const Judged& after, const
   text += finding_lines("New", comparison.appeared, style) + finding_lines("Gone", comparison.gone, style) +
           finding_lines("Not checked this time", comparison.unchecked, style);
   if (!quiet) text += difference_lines(comparison.differences, style, detail);
-  if (comparison.appeared.empty() && comparison.gone.empty() && comparison.unchecked.empty() &&
-      comparison.differences.empty())
+  // That no finding is new means little if the later check could not look.
+  if (after.diagnosis.verdict == Verdict::unknown)
+    text += style.paragraph(
+        "The later verdict is unknown: " + verdict_sentence(after.evidence, after.diagnosis), 0);
+  if (before.diagnosis.verdict == after.diagnosis.verdict && comparison.appeared.empty() &&
+      comparison.gone.empty() && comparison.unchecked.empty() && comparison.differences.empty())
     return text + "Nothing has changed.\n";
   return text + sformat("{}, {} gone, {}.\n", counted(comparison.appeared.size(), "new finding"),
                         comparison.gone.size(), counted(comparison.differences.size(), "change"));

@@ -7,6 +7,7 @@
 #include "model/host_list.h"
 #include "report/exclusions.h"
 #include "report/machine_tree.h"
+#include "report/wording.h"
 
 namespace allclear::report {
 namespace {
@@ -246,6 +247,7 @@ Json to_json(const Evidence& evidence, const Diagnosis& diagnosis) {
   Json report{{"schema", kSchema},
               {"version", version()},
               {"verdict", name_of(diagnosis.verdict)},
+              {"conclusion", verdict_sentence(evidence, diagnosis)},
               {"coverage", diagnosis.coverage},
               {"elapsed_s", evidence.elapsed_ms / 1000.0},
               {"findings", mapped(diagnosis.findings,
@@ -271,7 +273,6 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis, bo
 
 std::string json_explanation(const Explanation& explanation) {
   Json report = to_json(explanation.evidence, explanation.diagnosis);
-  report["conclusion"] = explanation.diagnosis.conclusion;
   report["recognised"] = explanation.recognised;
   report["inputs"] = mapped(explanation.inputs, [](const Input& it) {
     Json json{{"name", it.name}, {"lines", it.lines}};

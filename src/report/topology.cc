@@ -11,13 +11,16 @@ class Drawing {
  public:
   Drawing(const GpuLayout& layout, const Style& style) : layout_(layout), style_(style) {}
 
-  std::string render(const MachineTree& tree) {
+  std::string render(const MachineTree& tree, const std::string& other_accelerators) {
     text_ += printable(tree.platform) + "\n";
     for (const auto& [name, branches] : tree.roots) {
       text_ += name + "\n";
       add_branches(branches, "");
     }
-    if (tree.roots.empty()) text_ += "No GPU or network adapter is on the PCI bus.\n";
+    if (!other_accelerators.empty())
+      text_ += sformat("{} (not modelled, and not drawn)\n", other_accelerators);
+    if (tree.roots.empty() && other_accelerators.empty())
+      text_ += "No GPU or network adapter is on the PCI bus.\n";
     if (!layout_.pairs.empty()) add_matrix();
     return std::move(text_);
   }
@@ -73,7 +76,8 @@ std::string topology_drawing(const Evidence& evidence, const Diagnosis& diagnosi
   Groups<std::string, HostId> drawings;
   for (const auto& [id, choices] : diagnosis.predictions) {
     drawings.add(evidence.hosts[id].facts->platform
-                     ? Drawing(choices.gpus, style).render(machine_tree(evidence, diagnosis, id))
+                     ? Drawing(choices.gpus, style)
+                           .render(machine_tree(evidence, diagnosis, id), choices.other_accelerators)
                      : "This snapshot holds no PCI facts.\n",
                  id);
   }

@@ -23,6 +23,23 @@ std::string network_of(const RdmaLayout& layout) {
          (direct ? " with GPUDirect" : "");
 }
 
+std::string gpus_of(const Choices& choices) {
+  const auto& cards = choices.gpus.cards;
+  if (cards.empty())
+    return choices.other_accelerators.empty() ? "no GPU" : choices.other_accelerators + " (not modelled)";
+  Strings paths;
+  for (const CardPair& pair : choices.gpus.pairs) {
+    add_once(paths, pair.path == GpuPath::nvlink      ? "NVLink"
+                    : pair.path == GpuPath::pcie_peer ? "PCIe"
+                                                      : "host memory");
+  }
+  const auto seen = filtered(cards, [](const Card& it) { return it.visible; });
+  if (seen.empty()) return sformat("{} x {} (hidden from the job)", cards.size(), cards[0].name);
+  const std::string count = seen.size() < cards.size() ? sformat("{} of {}", seen.size(), cards.size())
+                                                       : std::to_string(cards.size());
+  return sformat("{} x {}{}", count, seen[0].name, paths.empty() ? "" : " over " + listed(paths));
+}
+
 std::string plan_of(const Job& job, const Choices& choices) {
   const std::string network = job.uses("nccl") ? network_of(choices.rdma) : "";
   Strings parts;
@@ -37,16 +54,7 @@ std::string plan_of(const Job& job, const Choices& choices) {
   if (job.uses("mpi"))
     parts.push_back(sformat("Open MPI {}over {}", parts.empty() ? "will meet " : "", labels(choices.mpi)));
   if (job.from_tree) parts = network.empty() ? Strings() : Strings{"NCCL would send over " + network};
-  Strings paths;
-  for (const CardPair& pair : choices.gpus.pairs) {
-    add_once(paths, pair.path == GpuPath::nvlink      ? "NVLink"
-                    : pair.path == GpuPath::pcie_peer ? "PCIe"
-                                                      : "host memory");
-  }
-  const auto& cards = choices.gpus.cards;
-  const std::string gpus = cards.empty() ? "no GPU"
-                                         : sformat("{} x {}{}", cards.size(), cards[0].name,
-                                                   paths.empty() ? "" : " over " + listed(paths));
+  const std::string gpus = gpus_of(choices);
   return parts.empty() ? gpus : sformat("{}   {}", gpus, join(parts, ", "));
 }
 
@@ -68,7 +76,7 @@ std::string verdict_sentence(const Evidence& evidence, const Diagnosis& diagnosi
   const std::string_view here = evidence.hosts.size() == 1 ? "this host" : "these hosts";
   switch (diagnosis.verdict) {
     case Verdict::clear:
-      return sformat("nothing found that would {} a job.", evidence.job.bench ? "stop or slow" : "stop");
+      return "nothing found that would stop a job.";
     case Verdict::degraded:
       return sformat("a job on {} should run, but slower or at risk.", here);
     case Verdict::broken:

@@ -124,6 +124,7 @@ def test_fork_support_on_an_old_kernel(tmp_path):
     machine.files["proc/sys/kernel/osrelease"] = OLD_KERNEL
     check([machine]).assert_clear()
     check([machine], "-e", "FI_EFA_FORK_SAFE=0").assert_only("efa.fork_safe", ONE, "warning")
+    check([machine], "-e", "FI_EFA_FORK_SAFE=0", "-e", "RDMAV_FORK_SAFE=1").assert_clear()
     check([machine], "-e", "FI_EFA_USE_HUGE_PAGE=1").assert_only("efa.bad_setting", ONE)
 
 

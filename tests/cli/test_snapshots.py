@@ -119,9 +119,9 @@ def test_no_edit_to_a_snapshot_crashes_the_replay(offline):
 
 
 def test_a_verdict_on_some_checks_says_so(offline):
-    for area, words in [("gpu", "none of the checks"), ("dns", "nothing found by the checks")]:
+    for area, status, words in [("gpu", 3, "nothing was checked"), ("dns", 0, "the checks that were selected")]:
         result = offline("check", "--from", EXAMPLE, "--only", area)
-        assert result.status == 0 and words in result.stdout and "--only" in result.stdout
+        assert result.status == status and words in result.stdout
 
 
 def test_explain_sends_a_snapshot_to_check(offline):

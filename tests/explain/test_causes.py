@@ -44,14 +44,14 @@ def test_every_published_cause_has_a_text(shared):
     assert len(published) > 70 and set(published) <= set(FAULTS)
 
 
-def test_the_first_rank_to_fail_is_blamed_and_the_fabric_cleared(explain, tmp_path):
+def test_the_first_rank_to_fail_is_blamed(explain, tmp_path):
     (tmp_path / "a.log").write_text(rank(0) + "2026-01-05 10:00:09 ValueError: a peer is gone\n" + LOST)
     (tmp_path / "b.log").write_text(rank(1) + "2026-01-05 10:00:02 KeyError: 'labels'\n")
     report = explain("", "a.log", "b.log")
     first = report["findings"][0]
     assert (problems(report), first["hosts"]) == (["app.rank_died"], ["node2"])
     assert "b.log:9: KeyError: 'labels'" in said(first) and "on node1 follow from this" in said(first)
-    assert "job itself" in report["conclusion"]
+    assert "does not rule out" in report["conclusion"]
 
 
 def test_a_fault_of_the_hardware_is_not_put_down_to_the_program(explain):

@@ -33,7 +33,7 @@ NOISE = {
 
 @pytest.mark.parametrize("noise", NOISE)
 def test_noise_neither_alarms_nor_takes_the_blame(explain, noise):
-    for running in (NOISE[noise] + HEALTHY, HEALTHY + NOISE[noise] + STEP):
+    for running in (NOISE[noise] + HEALTHY + STEP, HEALTHY + NOISE[noise] + STEP):
         assert explain(running)["verdict"] == "clear"
         assert problems(explain(running + timeout(0, 9000))) == problems(explain(HEALTHY + timeout(0, 9000)))
 
@@ -82,7 +82,8 @@ def test_a_peer_known_only_by_its_address_is_in_the_command(explain):
 
 
 def test_a_quiet_kernel_log_is_recognised(explain):
-    assert explain("[    0.000000] Linux version 5.15.0-105-generic\n")["verdict"] == "clear"
+    report = explain("[    0.000000] Linux version 5.15.0-105-generic\n")
+    assert report["recognised"] and (report["verdict"], report["findings"]) == ("unknown", [])
 
 
 def test_what_was_left_out_is_not_called_covered(explain, tmp_path):

@@ -236,6 +236,7 @@ FAULTS = {
         HEALTHY,
     ),
     "gpu.fell_off_bus": (XID.format(79) + "SXid (PCI:0000:06:00.0): 20034, Fatal, Link 3\n", XID.format(179)),
+    "gpu.missing": ("RuntimeError: No CUDA GPUs are available\n", "GPU available: True (cuda), used: True\n"),
     "gpu.memory_error": (query("Remapped Rows", "Pending : Yes"), query("Retired Pages", "Pending : Yes")),
     "gpu.xid": (XID.format(119), "NVRM: loading NVIDIA UNIX x86_64 Kernel Module\n"),
     "host.cumem_numa": (
@@ -393,7 +394,7 @@ FAULTS = {
 }
 
 # These texts show the cause only as one of three candidates.
-ONLY_NARROWED = {"rdma.unreachable", "roce.cross_rail"}
+ONLY_NARROWED = {"gpu.missing", "rdma.unreachable", "roce.cross_rail"}
 
 
 def modify_qp(index):

@@ -38,6 +38,7 @@ seeds = {
     "host_list": HOST_LISTS,
     "protocol": texts + frames,
     "snapshot": map(compact, SNAPSHOTS),
+    "visible_devices": ["0,1", "3,-1,2", "GPU-a1,GPU-a2-0000", "MIG-a0"],
 }
 for target, inputs in seeds.items():
     folder = Path(sys.argv[1], f"{target}.corpus")

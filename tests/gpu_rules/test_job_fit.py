@@ -47,6 +47,14 @@ def test_an_old_nccl_on_the_library_path_does_not_reach_pytorch(machine, tmp_pat
     assert not report.findings and report.json["predictions"]["gpubox"]["nccl"]["version"] == "2.27.3"
 
 
+def test_a_preloaded_nccl_does_reach_pytorch(machine, tmp_path):
+    env = libraries.virtual_environment(tmp_path / "venv", "2.27.3+cuda12.9", PYTORCH_WANTS)
+    env["LD_PRELOAD"] = str(libraries.nccl(tmp_path / "lib", "2.18.5+cuda11.8") / "libnccl.so.2")
+    report = check(machine, "--passive", env=env)
+    assert "LD_PRELOAD" in finding_of(report, "nccl.wrong_library").remedies[0]["summary"]
+    assert report.json["predictions"]["gpubox"]["nccl"]["version"] == "2.18.5"
+
+
 def with_file(machine, variable, content):
     (machine.folder / "file.xml").write_text(content)
     return check(machine, "-e", f"{variable}={machine.folder}/file.xml")

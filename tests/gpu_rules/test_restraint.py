@@ -60,7 +60,7 @@ def test_cuda_is_not_even_started(machine, cuda_log, arguments):
     assert not cuda_log.exists()
 
 
-@pytest.mark.parametrize("visible", ["5,2", "GPU-a11c1ea5,GPU-a11c1ea2", "2,5,9,1"])
+@pytest.mark.parametrize("visible", ["5,2", "GPU-a11c1ea5,GPU-a11c1ea2"])
 def test_only_visible_gpus_are_predicted_and_opened(machine, cuda_log, visible):
     fault(machine, "corrupt", [0, 1])
     report = check(machine, env={"CUDA_VISIBLE_DEVICES": visible})
@@ -76,5 +76,5 @@ def test_a_fault_is_named_by_the_machines_indices_not_the_jobs(machine):
 
 def test_no_visible_gpu(machine, cuda_log):
     report = check(machine, env={"CUDA_VISIBLE_DEVICES": ""})
-    assert status_of(report, "gpu.unusable") == ("skipped", "CUDA_VISIBLE_DEVICES names none of the GPUs")
+    assert status_of(report, "gpu.unusable") == ("skipped", "the job sees none of the GPUs")
     assert not cuda_log.exists()

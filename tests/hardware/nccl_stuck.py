@@ -29,7 +29,7 @@ for step in range(1_000_000):
 def problems(allclear, *arguments):
     output = subprocess.run([allclear, *arguments, "--json"], stdout=subprocess.PIPE).stdout
     report = json.loads(output)
-    print(arguments[0], report["verdict"], report["coverage"])
+    print(arguments[0], report["verdict"], report["conclusion"], report["coverage"])
     for finding in report["findings"]:
         print("  ", finding["id"], finding["summary"], finding["evidence"])
     return [it["id"] for it in report["findings"] if it["severity"] != "note"]

@@ -23,6 +23,7 @@ TIME_LIMIT_S = 900
 TESTS = {
     "facts_agree": ([HERE / "facts_agree.py", "ALLCLEAR"], ["a GPU"]),
     "gpu_probe": (["-m", "unittest", "gpu_probe.test_real_gpu"], ["a GPU"]),
+    "visible_devices": ([HERE / "visible_devices.py", "ALLCLEAR"], ["a GPU"]),
     "nccl_stuck": ([HERE / "nccl_stuck.py", "ALLCLEAR"], ["a GPU", "PyTorch"]),
     "nccl_bench": ([HERE / "nccl_bench.py", "ALLCLEAR"], ["a GPU", "PyTorch", "root, ip and nft"]),
     "nccl_behind_firewall": (

@@ -20,14 +20,16 @@ using allclear::contains;
 using Json = nlohmann::json;
 
 // Like the driver, it stops at the first name that it does not know.
-std::vector<int> visible_cards(const std::vector<Card>& cards, const char* names) {
+std::vector<int> visible_cards(const std::vector<Card>& cards, const std::vector<int>& order,
+                               const char* names) {
   std::vector<int> visible;
   std::istringstream list(names);
   for (std::string name; std::getline(list, name, ',');) {
     int index = 0;
-    while (index < std::ssize(cards) && cards[index].uuid != name && std::to_string(index) != name) ++index;
+    while (index < std::ssize(cards) && cards[order[index]].uuid != name && std::to_string(index) != name)
+      ++index;
     if (index == std::ssize(cards)) break;
-    visible.push_back(index);
+    visible.push_back(order[index]);
   }
   return visible;
 }
@@ -54,7 +56,10 @@ Machine read_machine() {
                            fault.value("methods", peer_methods), fault.value("once", "")});
   }
   const char* names = std::getenv("CUDA_VISIBLE_DEVICES");
-  read.visible = names != nullptr ? visible_cards(read.cards, names) : all;
+  const char* ordering = std::getenv("CUDA_DEVICE_ORDER");
+  const bool by_bus = ordering != nullptr && std::string_view(ordering) == "PCI_BUS_ID";
+  const std::vector<int> order = by_bus ? all : file.value("fastest_first", all);
+  read.visible = names != nullptr ? visible_cards(read.cards, order, names) : order;
   return read;
 }
 

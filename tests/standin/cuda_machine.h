@@ -7,6 +7,7 @@
 // The machine that the stand-in libcuda pretends to be, from the JSON file that $STANDIN_MACHINE names:
 //
 //   gpus              [{uuid, peers: indices (default: all), compute_mode: "exclusive"}]
+//   fastest_first     the GPUs' indices in CUDA's default order, if that is not theirs
 //   cuda_init_status  what cuInit returns
 //   cuda_init         "hang" or "crash"
 //   multicast         "absent", "works" or "fails"

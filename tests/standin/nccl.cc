@@ -8,6 +8,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -34,6 +35,7 @@ struct Receipt {
   int peer;
 };
 
+std::string shared_file = "/dev/shm/nccl-XXXXXX";
 int listener = -1;
 std::vector<int> sockets;  // by rank at rank 0, and elsewhere just the one to it
 int own_rank = 0;
@@ -102,6 +104,13 @@ Floats sum_of(const void* input, size_t count) {
   return sum;
 }
 
+// As the real one's does, the file stays until the communicator is destroyed.
+void map_shared_memory() {
+  const int file = mkstemp(shared_file.data());
+  if (mmap(nullptr, 1, PROT_READ, MAP_SHARED, file, 0) == MAP_FAILED) std::abort();
+  close(file);
+}
+
 int without_delay(int socket) {
   const int on = 1;
   setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -133,6 +142,7 @@ Status ncclCommInitRank(Communicator* communicator, int count, UniqueId id, int 
   say("INFO NCCL version 2.32.3+cuda13.0");
   std::ifstream lines(variable("NCCL_STANDIN_LOG"));
   for (std::string line; std::getline(lines, line);) say(line);
+  map_shared_memory();
   if (has_fault("refuse")) return kSystemError;
   own_rank = rank;
   ranks = count;
@@ -155,7 +165,11 @@ Status ncclCommInitRank(Communicator* communicator, int count, UniqueId id, int 
 }
 
 Status ncclCommGetAsyncError(Communicator /*communicator*/, Status* error) { return *error = kSuccess; }
-Status ncclCommDestroy(Communicator /*communicator*/) { return kSuccess; }
+
+Status ncclCommDestroy(Communicator /*communicator*/) {
+  unlink(shared_file.c_str());
+  return kSuccess;
+}
 
 Status ncclAllReduce(const void* input, void* output, size_t count, int /*type*/, int /*operation*/,
                      Communicator /*communicator*/, cuda::Stream /*stream*/) {

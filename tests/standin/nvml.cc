@@ -2,7 +2,8 @@
 //   {"driver": "545.23.08", "cuda": 12030, "nvml_init_status": 0, "gpus": [{members of allclear's Gpu}]}
 // "nvml_fault": "hang" or "crash" strikes at the start or, inside a GPU, when that one is read.
 // A GPU's "open_status" is what opening it returns, "memory_status" what reading its memory does, and
-// "recovery_action" NVML's number for one. Calls newer than "driver" are not found.
+// "recovery_action" NVML's number for one. "users" lists its processes, of which "processes" alone gives only
+// the number. Calls newer than "driver" are not found.
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,6 +20,7 @@ using Json = nlohmann::json;
 namespace {
 
 constexpr Count kReservedBytes = Count{512} << 20;
+constexpr Status kNoPermission = 4;
 constexpr Status kUnknownError = 999;
 
 Json& machine() {
@@ -87,6 +89,16 @@ Status read_field(Device device, Field& field) {
   return field.id == counter ? answer(link.value("errors", Count{0})) : kNotSupported;
 }
 
+Status give_users(Device device, const char* role, unsigned* count, Process* list) {
+  const unsigned room = std::exchange(*count, 0);
+  for (const Json& user : gpu(device).value("users", Json::array())) {
+    if (!user.value(role, false)) continue;
+    if (*count < room) list[*count] = {user.value("pid", 0U), user.value("used_bytes", ~Count{0})};
+    ++*count;
+  }
+  return *count > room ? kInsufficientSize : kSuccess;
+}
+
 }  // namespace
 
 extern "C" {
@@ -94,6 +106,7 @@ extern "C" {
 const char* nvmlErrorString(Status status) {
   if (status == kDriverNotLoaded) return "Driver Not Loaded";
   if (status == kVersionMismatch) return "Driver/library version mismatch";
+  if (status == kNoPermission) return "Insufficient Permissions";
   return status == kGpuIsLost ? "GPU is lost" : "Unknown Error";
 }
 
@@ -165,7 +178,13 @@ Status nvmlDeviceGetComputeRunningProcesses(Device it, unsigned* count, Process*
 }
 
 Status nvmlDeviceGetComputeRunningProcesses_v3(Device it, unsigned* count, Process* list) {
-  return driver_before(510) ? kFunctionNotFound : nvmlDeviceGetComputeRunningProcesses(it, count, list);
+  if (driver_before(510)) return kFunctionNotFound;
+  return gpu(it).contains("users") ? give_users(it, "computes", count, list)
+                                   : nvmlDeviceGetComputeRunningProcesses(it, count, list);
+}
+
+Status nvmlDeviceGetGraphicsRunningProcesses_v3(Device it, unsigned* count, Process* list) {
+  return driver_before(510) ? kFunctionNotFound : give_users(it, "draws", count, list);
 }
 
 Status nvmlDeviceGetTotalEccErrors(Device it, int kind, int period, Count* out) {
@@ -184,6 +203,7 @@ Status nvmlDeviceGetRemappedRows(Device it, unsigned* correctable, unsigned* unc
 
 Status nvmlDeviceGetGpuFabricInfo(Device it, Fabric* out) {
   const std::array<std::string, 4> states{"none", "not_started", "in_progress", "completed"};
+  out->cluster.fill(flag(it, "in_nvlink_cluster") ? 1 : 0);
   out->status = gpu(it).value("fabric_error", "").empty() ? kSuccess : kUnknownError;
   return give(&out->state,
               std::find(states.begin(), states.end(), gpu(it).value("fabric", "none")) - states.begin());

@@ -58,7 +58,7 @@ def test_a_port_of_another_process_is_left_alone(pair: Lab, shared: bool) -> Non
     first = start_job(pair, "7", *([RAS] if shared else []))
     stranger = StandIn(pair["node1"], {}, RAS)
     report = stuck(pair)
-    report.assert_clear()
+    assert (report.verdict, report.problems) == ("unknown", [])
     reason = check_named(report, "app.collective_mismatch")["reason"]
     assert ("outside this job" if shared else "no rank runs") in reason
     assert (stranger.visits(), first.visits()) == (0, 0)

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "base/containers.h"
+#include "collect/ranks/tcp_traffic.h"
 #include "os/files.h"
 
 namespace allclear::collect {
@@ -46,6 +47,15 @@ void add_row(const Strings& row, SocketTable& table) {
       static_cast<int>(std::max(hexadecimal(row[kRetransmissions]), parse_integer(row[kProbes]).value_or(0)));
 }
 
+constexpr size_t kMostBusy = 16;
+
+// The least that one of the busiest sockets has moved. Those show whether the job makes progress.
+int64_t traffic_of_busiest(const std::vector<RankSocket>& sockets) {
+  auto counts = mapped(sockets, [](const RankSocket& it) { return it.moved; });
+  std::sort(counts.begin(), counts.end(), std::greater());
+  return counts.size() > kMostBusy ? std::max<int64_t>(counts[kMostBusy - 1], 1) : 1;
+}
+
 }  // namespace
 
 SocketTable socket_table(const std::string& folder) {
@@ -54,6 +64,9 @@ SocketTable socket_table(const std::string& folder) {
   for (const char* name : {"/net/tcp", "/net/tcp6"}) {
     for (const auto& line : split(os::read_file(folder + name, kLargestTable).value_or(""), '\n'))
       add_row(tokens(line), table);
+  }
+  for (const auto& [inode, bytes] : tcp_traffic()) {
+    if (RankSocket* socket = lookup(table, inode)) socket->moved = bytes;
   }
   return table;
 }
@@ -76,13 +89,17 @@ std::vector<RankSocket> telling_sockets(std::vector<RankSocket> sockets, int mas
     if (it.peer_port == master_port || it.local_port == master_port) return kRendezvous;
     return own_ports.contains(it.local_port) ? kAccepted : kDialled;
   };
+  const int64_t busy_from = traffic_of_busiest(sockets);
+  size_t busy = 0;
   std::map<Kind, size_t> counts;
   std::set<std::pair<Kind, IpAddress>> peers;
   std::vector<RankSocket> kept;
   for (const RankSocket& socket : sockets) {
     const Kind kind = kind_of(socket);
-    if (kind >= kRendezvous && !peers.emplace(kind, socket.peer).second) continue;
-    if (++counts[kind] <= kMostOfAKind) kept.push_back(socket);
+    const bool is_repeat = kind >= kRendezvous && !peers.emplace(kind, socket.peer).second;
+    const bool is_sampled = !is_repeat && ++counts[kind] <= kMostOfAKind;
+    const bool is_busy = socket.moved >= busy_from && ++busy <= kMostBusy;
+    if (is_sampled || is_busy) kept.push_back(socket);
   }
   return kept;
 }

@@ -45,9 +45,7 @@ bool costs_speed(const Finding& finding) {
           finding.id == "rdma.port_down");
 }
 
-}  // namespace
-
-Selection narrowed(Selection selection, const Job& job) {
+Selection narrowed_to_benchmark(Selection selection, const Job& job) {
   if (!job.bench) return selection;
   // Only paths that have passed their check are timed.
   if (!selection.only.empty()) {
@@ -61,6 +59,14 @@ Selection narrowed(Selection selection, const Job& job) {
   if (contains(kinds, BenchKind::tcp)) append(causes, {"net", "port.blocked"});
   if (contains(kinds, BenchKind::rdma)) append(causes, {"rdma", "roce", "ib", "efa", "host.memlock", "pcie"});
   if (contains(kinds, BenchKind::gpu)) append(causes, {"gpu", "nvlink", "p2p", "pcie"});
+  return selection;
+}
+
+}  // namespace
+
+Selection narrowed(Selection selection, const Job& job) {
+  selection = narrowed_to_benchmark(std::move(selection), job);
+  if (job.expected_gpus > 0 && !selection.only.empty()) add_once(selection.only, "gpu.missing");
   return selection;
 }
 

@@ -31,7 +31,7 @@ class Bench {
   std::optional<Collectives> collectives_;
 };
 
-// With no --only, a benchmark checks just what it depends on.
+// With no --only, a benchmark checks just what it depends on. --expect-gpus counts beside any --only.
 Selection narrowed(Selection selection, const Job& job);
 
 }  // namespace allclear::diagnose

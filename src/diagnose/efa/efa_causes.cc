@@ -43,7 +43,8 @@ constexpr auto kEntries = std::to_array<Entry>({
      kFacts | kEfa | kFilesDo,
      efa_count_gap},
     {{"efa.fork_safe", "The EFA provider would abort a process that forks",
-      "Looks for FI_EFA_FORK_SAFE turned off on a kernel older than 5.13.",
+      "Looks for FI_EFA_FORK_SAFE turned off on a kernel older than 5.13, with neither RDMAV_FORK_SAFE nor "
+      "IBV_FORK_SAFE set.",
       "Set FI_EFA_FORK_SAFE=1, or upgrade the kernel and rdma-core."},
      efa_fork_safe,
      kFacts | kEfa | kFilesDo},

@@ -41,9 +41,15 @@ bool needs_fork_support(const Member& member) {
   return release_number(member.facts.kernel).value_or(513) < 513;
 }
 
+// libfabric heeds libibverbs' variables whatever their value.
+bool has_verbs_fork_support(const Member& member) {
+  return member.environment.contains("RDMAV_FORK_SAFE") || member.environment.contains("IBV_FORK_SAFE");
+}
+
 // aws-ofi-nccl turns it on, unless the job has set it.
 bool has_fork_support(const Member& member) {
-  return fabric_switch(member, kForkSafe).value_or(member.rdma.transport == Transport::libfabric);
+  return has_verbs_fork_support(member) ||
+         fabric_switch(member, kForkSafe).value_or(member.rdma.transport == Transport::libfabric);
 }
 
 void add_aborts(const Member& member, std::vector<Mistake>& mistakes) {
@@ -82,7 +88,8 @@ void add_aborts(const Member& member, std::vector<Mistake>& mistakes) {
     }
   }
   // Kernels with the newer behaviour added later are told apart only by libfabric's own start.
-  const bool started_with_it = fabric_switch(member, kForkSafe) == true && !efa_domains(member).empty();
+  const bool started_with_it = (fabric_switch(member, kForkSafe) == true || has_verbs_fork_support(member)) &&
+                               !efa_domains(member).empty();
   if (fabric_switch(member, kHugePages) == true && needs_fork_support(member) && has_fork_support(member) &&
       !started_with_it && (facts.fabric.version == 0 || facts.fabric.version >= 119)) {
     mistakes.push_back({kHugePages,
@@ -227,7 +234,7 @@ Findings efa_without_gpu_direct(const Case& given) {
 Findings efa_fork_safe(const Case& given) {
   const Cluster& cluster = given.cluster;
   const HostIds hosts = efa_users_where(cluster, [](const Member& it) {
-    return needs_fork_support(it) && fabric_switch(it, kForkSafe) == false;
+    return needs_fork_support(it) && fabric_switch(it, kForkSafe) == false && !has_verbs_fork_support(it);
   });
   if (hosts.empty()) return {};
   Finding finding{.severity = Severity::warning, .confidence = Confidence::likely, .hosts = hosts};

@@ -25,6 +25,14 @@ constexpr auto kEntries = std::to_array<Entry>({
       "Power-cycle the host; check power, cooling and seating; replace the card."},
      per_host<gpu_fell_off_bus>,
      kFacts | kGpus | kFilesDo},
+    {{"gpu.missing", "The job sees no GPU, or fewer than expected",
+      "Reads CUDA_VISIBLE_DEVICES as CUDA does, and holds the GPUs that the driver offers against those on "
+      "the bus, the other hosts' and --expect-gpus.",
+      "Name GPUs that the host has, load the driver, or give the container its GPUs. For a job that needs no "
+      "GPU, use --for gloo."},
+     gpu_missing,
+     kFacts | kGpuCount | kFilesDo,
+     gpu_missing_gap},
     {{"nvlink.fabric_manager", "Fabric Manager is absent or does not match the driver",
       "Reads each GPU's fabric state, and starts CUDA to see whether it stops with error 802.",
       "Install the version that matches the driver, and start it."},
@@ -44,6 +52,11 @@ constexpr auto kEntries = std::to_array<Entry>({
       "Reads ECC counters and remapped rows through NVML.", "Reset the GPU; replace it if remapping fails."},
      per_host<gpu_memory_error>,
      kFacts | kGpus | kNvml},
+    {{"gpu.busy", "Other processes hold a GPU that the job would use",
+      "Asks NVML for each GPU's processes and memory in use. A desktop's own programs do not count.",
+      "Wait for those processes or end them, or give the job other GPUs."},
+     gpu_busy,
+     kFacts | kGpus | kNvml | kNccl},
     {{"pcie.acs", "ACS diverts peer traffic to the root complex",
       "Reads ReqRedir, CmpltRedir and EgressCtrl on the bridges between GPUs that use PCIe peer access. "
       "SrcValid alone, and bridges off the path, do not count.",

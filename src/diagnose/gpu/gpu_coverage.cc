@@ -24,7 +24,8 @@ std::string why_no_nvml(const GpuHost& host, const Job& job) {
 std::string why_not_probed(const GpuHost& host, const Job& job) {
   if (std::string why = why_no_nvml(host, job); !why.empty()) return why;
   if (job.passive) return "--passive opens no CUDA context";
-  if (host.visible().empty()) return "CUDA_VISIBLE_DEVICES names none of the GPUs";
+  if (host.visible().empty()) return "the job sees none of the GPUs";
+  if (!host.devices.doubt.empty()) return host.devices.doubt;
   Groups<std::string, int> left_alone;
   for (const int position : host.visible()) {
     if (const std::string why = host.why_left_alone(position); !why.empty()) left_alone.add(why, position);
@@ -56,6 +57,13 @@ std::string why_no_acs(const GpuHost& host) {
                   [](const PciDevice* it) { return it->acs == Acs::unreadable; });
   });
   return unreadable && !host.is_virtual() ? "needs root" : why_no_bus(host);
+}
+
+bool may_need_gpus(const Job& job) { return job.uses("nccl") || job.expected_gpus > 0; }
+
+std::string commonest_reason(const Cluster& cluster, const Groups<std::string, HostId>& reasons) {
+  const auto& [why, hosts] = reasons.largest();
+  return hosts.size() == cluster.members.size() ? why : sformat("on {}: {}", cluster.names(hosts), why);
 }
 
 }  // namespace allclear::diagnose

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/containers.h"
 #include "diagnose/gpu/gpu_host.h"
 
 // Why a GPU rule's silence on this host is no pass. Each is empty if it is one.
@@ -11,5 +12,10 @@ std::string why_no_nvml(const GpuHost& host, const Job& job);
 std::string why_not_probed(const GpuHost& host, const Job& job);
 std::string why_no_acs(const GpuHost& host);
 std::string why_no_bus(const GpuHost& host);
+
+// False only if --for leaves NCCL out, and --expect-gpus does not ask for any.
+bool may_need_gpus(const Job& job);
+// With its hosts, unless it holds for all. There must be one.
+std::string commonest_reason(const Cluster& cluster, const Groups<std::string, HostId>& reasons);
 
 }  // namespace allclear::diagnose

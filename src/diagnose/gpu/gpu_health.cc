@@ -189,7 +189,7 @@ Findings gpu_unusable(const GpuHost& host) {
     } else if (const GpuTransfer* transfer = host.own_failure(position)) {
       broken.add(own_failure_text(*transfer), position);
       details.emplace(own_failure_text(*transfer), transfer->detail);
-    } else if (gpu != nullptr && !gpu->lost && !gpu->error.empty() && !has(gpu->error, "ermission") &&
+    } else if (gpu != nullptr && !gpu->lost && !gpu->error.empty() && !gpu->is_withheld() &&
                fallen_gpus(host).empty()) {
       broken.add("an error from NVML", position);
       details.emplace("an error from NVML", gpu->error);

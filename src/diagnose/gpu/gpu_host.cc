@@ -18,14 +18,39 @@ const Platform& platform_of(const HostFacts& facts) {
   return facts.platform ? *facts.platform : unknown;
 }
 
-// A container sees no other container's processes, but it does see their memory.
-bool is_busy(const Gpu& gpu) {
-  return gpu.processes > 0 || gpu.used_bytes > (gpu.drives_display ? kIdleBytesWithDisplay : kIdleBytes);
+// Browsers and remote desktops open compute contexts too, on the GPU that drives the display.
+bool is_of_desktop(const Gpu& gpu, const GpuProcess& process) {
+  return process.draws && process.used_bytes <= kIdleBytesWithDisplay &&
+         (!process.computes || gpu.drives_display);
+}
+
+// The memory that may be in use although no program works on the GPU.
+int64_t idle_bytes(const Gpu& gpu) {
+  // On Grace the GPU's memory is a NUMA node, and the kernel keeps its page cache there.
+  if (starts_with_any(gpu.name, {"NVIDIA GH", "NVIDIA GB"}))
+    return std::max(gpu.memory_bytes / 2, kIdleBytesWithDisplay);
+  return gpu.drives_display ? kIdleBytesWithDisplay : kIdleBytes;
 }
 
 bool is_peer_method(GpuMethod method) { return method >= GpuMethod::copy && method <= GpuMethod::ipc; }
 
 }  // namespace
+
+std::vector<GpuProcess> holders_of(const Gpu& gpu) {
+  return filtered(gpu.users, [&](const GpuProcess& it) { return !is_of_desktop(gpu, it); });
+}
+
+bool is_busy(const Gpu& gpu) {
+  int processes = gpu.processes;
+  int64_t bytes = gpu.used_bytes;
+  for (const GpuProcess& user : gpu.users) {
+    if (!is_of_desktop(gpu, user)) return true;
+    processes -= user.computes ? 1 : 0;
+    bytes = std::max<int64_t>(bytes, 0) - std::max<int64_t>(user.used_bytes, 0);
+  }
+  // A container sees no other container's processes, but it does see their memory.
+  return processes > 0 || bytes > idle_bytes(gpu);
+}
 
 bool is_failure(const GpuTransfer& transfer) {
   if (transfer.outcome != GpuOutcome::error)
@@ -58,6 +83,7 @@ GpuHost::GpuHost(const Cluster& cluster, const Member& host)
     : member(host),
       platform(platform_of(host.facts)),
       layout(predict::gpu_layout(host.facts, host.settings, host.release(), host.host.slots)),
+      devices(predict::visible_devices(host.facts, host.settings, layout.cards)),
       job_(cluster.job) {
   const auto* done =
       find_first(cluster.evidence.gpu, [&](const auto& it) { return it.test.host == member.id; });
@@ -122,10 +148,10 @@ void GpuHost::mark_slow_pairs() {
 }
 
 int GpuHost::pcie_megabytes_per_s(const CardPair& pair) const {
-  auto devices = predict::bridges_between(platform, card(pair.from).address, card(pair.to).address);
-  append(devices, {platform.find(card(pair.from).address), platform.find(card(pair.to).address)});
+  auto on_path = predict::bridges_between(platform, card(pair.from).address, card(pair.to).address);
+  append(on_path, {platform.find(card(pair.from).address), platform.find(card(pair.to).address)});
   int64_t narrowest = 0;
-  for (const PciDevice* device : devices) {
+  for (const PciDevice* device : on_path) {
     // Its top speed counts, since an idle link slows down.
     const int64_t rate = device != nullptr ? int64_t{device->link_width} * device->max_link_speed / 8 : 0;
     if (rate > 0 && (narrowest == 0 || rate < narrowest)) narrowest = rate;
@@ -147,6 +173,17 @@ std::string GpuHost::names(const std::vector<int>& positions) const {
   const std::string folded = fold_names(
       mapped(sorted_unique(positions), [&](int position) { return std::to_string(card(position).index); }));
   return folded.starts_with('[') ? "GPUs " + folded.substr(1, folded.size() - 2) : "GPU " + folded;
+}
+
+std::string GpuHost::device_list(const std::vector<int>& positions) const {
+  const GpuInventory& inventory = member.facts.nvml;
+  const bool keeps_indices =
+      !inventory.has_unlike_gpus() && !any_of(inventory.gpus, [](const Gpu& it) { return it.is_withheld(); });
+  const auto entry = [&](int position) {
+    return keeps_indices || nvml(position) == nullptr ? std::to_string(card(position).index)
+                                                      : nvml(position)->uuid;
+  };
+  return join(mapped(positions, entry), ",");
 }
 
 Strings GpuHost::addresses(const std::vector<int>& positions) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "diagnose/cluster.h"
+#include "predict/visible_devices.h"
 
 namespace allclear::diagnose {
 
@@ -18,6 +19,8 @@ class GpuHost {
   std::vector<int> visible() const;
   // "GPU 3", "GPUs 0-3"
   std::string names(const std::vector<int>& positions) const;
+  // A value of CUDA_VISIBLE_DEVICES that gives a job just these.
+  std::string device_list(const std::vector<int>& positions) const;
   Strings addresses(const std::vector<int>& positions) const;
 
   std::vector<CardPair> pairs(PairState state) const;
@@ -37,6 +40,7 @@ class GpuHost {
   const Member& member;
   const Platform& platform;
   GpuLayout layout;
+  predict::VisibleDevices devices;
   const GpuResult* result = nullptr;
   // The result's, with positions in `layout.cards` as their ends.
   std::vector<GpuTransfer> transfers;
@@ -49,6 +53,10 @@ class GpuHost {
   const Job& job_;
 };
 
+// The processes on it, but for those of a desktop.
+std::vector<GpuProcess> holders_of(const Gpu& gpu);
+// Other programs work on it, or hold memory that a job would miss.
+bool is_busy(const Gpu& gpu);
 // Wrong bytes, a hang or a crash; or an error that does not come from a lack of resources or support.
 bool is_failure(const GpuTransfer& transfer);
 // The positions at either end of any of the pairs.

@@ -21,7 +21,7 @@ void add_host(Finding& finding, HostId host) {
 
 }  // namespace
 
-Findings for_each_host(const Case& given, HostRule rule) {
+Findings for_each_host(const Case& given, const std::function<Findings(const GpuHost&)>& rule) {
   Findings findings;
   for (const GpuHost& host : given.gpus) {
     for (Finding& finding : rule(host)) {

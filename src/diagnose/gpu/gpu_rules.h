@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+
+#include "diagnose/catalogue.h"
 #include "diagnose/gpu/gpu_host.h"
 #include "diagnose/rules/rules.h"
 #include "predict/ceilings.h"
@@ -12,7 +15,7 @@ inline constexpr int kXidNvlink = 74;
 using HostRule = Findings (*)(const GpuHost&);
 
 // Runs the rule on every host. Hosts of which it says the same share a finding.
-Findings for_each_host(const Case& given, HostRule rule);
+Findings for_each_host(const Case& given, const std::function<Findings(const GpuHost&)>& rule);
 
 template <HostRule Rule>
 Findings per_host(const Case& given) {
@@ -21,6 +24,11 @@ Findings per_host(const Case& given) {
 
 // A step on the host that the rule is judging.
 Step here(const GpuHost& host, Step::Kind kind, Strings words);
+
+// These two compare the hosts, or list them.
+Findings gpu_missing(const Case& given);
+Gap gpu_missing_gap(const Case& given);
+Findings gpu_busy(const Case& given);
 
 Findings gpu_driver_library_mismatch(const GpuHost& host);
 Findings gpu_driver_too_old(const GpuHost& host);

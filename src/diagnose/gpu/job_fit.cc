@@ -81,13 +81,19 @@ Findings nccl_wrong_library(const GpuHost& host) {
                   .data = {{"library", loaded.path}}};
   finding.summary = sformat("the job would load NCCL {}, and its PyTorch was built for {}",
                             loaded.version->text(), facts.nccl_of_pytorch->text());
-  finding.evidence = {sformat("It is {}{}.", loaded.path,
-                              loaded.place == LibraryPlace::library_path ? ", from LD_LIBRARY_PATH" : "")};
+  std::string source;
+  std::string cure =
+      sformat("Install NCCL {} in the job's Python environment", facts.nccl_of_pytorch->text());
+  if (loaded.place == LibraryPlace::library_path) {
+    source = ", from LD_LIBRARY_PATH";
+    cure = "Take that folder out of LD_LIBRARY_PATH";
+  } else if (loaded.place == LibraryPlace::preload) {
+    source = ", which is preloaded";
+    cure = "Take it out of LD_PRELOAD or /etc/ld.so.preload";
+  }
+  finding.evidence = {sformat("It is {}{}.", loaded.path, source)};
   if (older) finding.evidence.emplace_back("PyTorch may fail to import, with an undefined NCCL symbol.");
-  finding.remedies = {{"For good", loaded.place == LibraryPlace::library_path
-                                       ? "Take that folder out of LD_LIBRARY_PATH"
-                                       : sformat("Install NCCL {} in the job's Python environment",
-                                                 facts.nccl_of_pytorch->text())}};
+  finding.remedies = {{"For good", cure}};
   return {finding};
 }
 
@@ -123,7 +129,8 @@ Findings launch_too_many_ranks(const GpuHost& host) {
   const size_t seen = host.visible().size();
   const auto& gpus = host.member.facts.nvml.gpus;
   const std::string list = value_of(host.member.environment, "CUDA_VISIBLE_DEVICES");
-  if (host.layout.cards.empty() || static_cast<size_t>(ranks) <= seen ||
+  // With no GPU at all, gpu.missing says why.
+  if (seen == 0 || static_cast<size_t>(ranks) <= seen ||
       any_of(gpus, [](const Gpu& gpu) { return gpu.mig || gpu.lost; }))
     return {};
   Finding finding{.confidence = Confidence::likely,

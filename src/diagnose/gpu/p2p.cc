@@ -84,11 +84,9 @@ Remedy avoid_the_pairs(const GpuHost& host, const std::vector<CardPair>& failed)
 
 Remedy leave_out(const GpuHost& host, int bad) {
   const auto others = filtered(host.visible(), [&](int position) { return position != bad; });
-  const Strings indices =
-      mapped(others, [&](int position) { return std::to_string(host.card(position).index); });
   Remedy remedy{"Or",
                 sformat("On that host, leave {} out", host.names({bad})),
-                {{Step::Kind::set, {}, {"CUDA_VISIBLE_DEVICES=" + join(indices, ",")}}}};
+                {{Step::Kind::set, {}, {"CUDA_VISIBLE_DEVICES=" + host.device_list(others)}}}};
   const bool rest_pass = all_of(host.layout.pairs, [&](const CardPair& pair) {
     return pair.from == bad || pair.to == bad || pair.state != PairState::untested;
   });

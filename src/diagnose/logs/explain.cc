@@ -2,13 +2,12 @@
 
 #include "base/containers.h"
 #include "diagnose/catalogue.h"
+#include "diagnose/logs/outcome.h"
 #include "diagnose/logs/ranking.h"
 #include "model/host_list.h"
 
 namespace allclear::diagnose {
 namespace {
-
-bool clears_fabric(std::string_view cause) { return cause.starts_with("app.") || cause == "host.oom_kill"; }
 
 // With the log's own hosts, and the settings that steer what is tested.
 Strings hosts_and_settings(const Story& story) {
@@ -123,44 +122,59 @@ std::string coverage_of(const std::vector<Input>& inputs) {
                  skipped > 0 ? sformat(", with {} skipped", skipped) : "");
 }
 
+std::string why_broken(const Finding& first) {
+  if (first.confidence == Confidence::possible)
+    return "the text narrows the cause down, and does not settle it.";
+  // These are also how a fault of the network or of a GPU shows itself.
+  if (contains(Strings{"app.rank_died", "app.slow_rank", "app.cuda_error"}, first.id))
+    return "the text shows where the job failed. It does not rule out the network or the GPUs.";
+  return "the text shows why the job failed, or would.";
+}
+
+// Empty if the text shows a job or a test that did its work.
+std::string why_no_evidence(const Story& story, const Explanation& explanation) {
+  if (any_of(explanation.inputs,
+             [](const Input& it) { return it.unreadable || (it.lines > 0 && !it.problem.empty()); }))
+    return "not all of the text could be read";
+  if (shows_work_done(story) && !story.failed) return "";
+  if (explanation.diagnosis.findings.empty() && explanation.recognised.empty())
+    return "nothing in the text was recognised";
+  if (story.any_ready)
+    return "NCCL started, and the text shows neither a failure nor the job's progress after that";
+  return "the text shows neither a failure nor a job that ran";
+}
+
 void conclude(const Story& story, Explanation& explanation, bool hid_problems) {
   Diagnosis& diagnosis = explanation.diagnosis;
-  const auto& findings = diagnosis.findings;
-  const Severity worst = findings.empty() ? Severity::note : findings[0].severity;
-  const bool unread = any_of(explanation.inputs, [](const Input& it) {
-    return it.unreadable || (it.lines > 0 && !it.problem.empty());
-  });
-  // A log that has neither an error nor an end may be of a job that hangs.
-  const bool is_whole = story.succeeded || story.any_ready ||
-                        (story.transcript.ranks.empty() && !explanation.recognised.empty());
+  diagnosis.coverage = coverage_of(explanation.inputs);
+  const Severity worst = diagnosis.findings.empty() ? Severity::note : diagnosis.findings[0].severity;
+  const auto trouble = unexplained_trouble(story);
+  const std::string gap = why_no_evidence(story, explanation);
+  diagnosis.verdict = Verdict::unknown;
   if (worst == Severity::error) {
     diagnosis.verdict = Verdict::broken;
-    const bool unsure = findings[0].confidence == Confidence::possible;
+    diagnosis.conclusion = why_broken(diagnosis.findings[0]);
+  } else if (hid_problems) {
+    diagnosis.conclusion = "--only or --skip leaves out what the text shows.";
+  } else if (trouble) {
     diagnosis.conclusion =
-        unsure ? "the text narrows the cause down, and does not settle it."
-        : clears_fabric(findings[0].id)
-            ? "the cause lies in the job itself; nothing here accuses the network or the GPUs."
-            : "the text shows why the job failed, or would.";
+        sformat("the text has an error that allclear cannot account for, so nothing is ruled out. See {}:{}.",
+                explanation.inputs[trouble->file].name, trouble->line);
   } else if (worst == Severity::warning) {
     diagnosis.verdict = Verdict::degraded;
     diagnosis.conclusion = "the text shows no failure, but something that slows a job or puts it at risk.";
-  } else if (hid_problems) {
-    diagnosis.conclusion = "--only or --skip leaves out what the text shows.";
-  } else if (is_whole && !unread && !story.failed) {
+  } else if (gap.empty()) {
     diagnosis.verdict = Verdict::clear;
-    diagnosis.conclusion =
-        story.succeeded || story.transcript.ranks.empty()
-            ? "the text shows nothing wrong."
-            : "the text shows nothing wrong. If the job hangs after this, run `allclear stuck` meanwhile.";
+    diagnosis.conclusion = story.succeeded || story.transcript.ranks.empty()
+                               ? "the text shows work that was done, and nothing wrong."
+                               : "the text shows progress, and nothing wrong. If the job hangs after this, "
+                                 "run `allclear stuck` meanwhile.";
   } else {
     diagnosis.conclusion = sformat(
         "{}. Run the job again with NCCL_DEBUG=INFO and give every host's output, with `sudo dmesg` from "
         "each; or run `allclear check` on its hosts, or `allclear stuck` while it hangs.",
-        findings.empty() && explanation.recognised.empty() ? "nothing in the text was recognised"
-        : unread                                           ? "not all of the text could be read"
-                 : "the text shows neither a failure nor a job that ran");
+        gap);
   }
-  diagnosis.coverage = coverage_of(explanation.inputs);
 }
 
 }  // namespace
@@ -181,7 +195,7 @@ Explanation explain(const Transcript& transcript, const Selection& selection) {
   Explanation explanation{.inputs = transcript.inputs, .recognised = inventory(story)};
   bool hid_problems = false;
   for (const Pick& pick : rank_leads(story, leads)) {
-    hid_problems |= pick.severity == Severity::error && !selection.includes(pick.cause);
+    hid_problems |= pick.severity != Severity::note && !selection.includes(pick.cause);
     if (selection.includes(pick.cause)) explanation.diagnosis.findings.push_back(teller.finding_of(pick));
   }
   std::ranges::stable_sort(explanation.diagnosis.findings, {}, &Finding::severity);

@@ -74,7 +74,7 @@ std::optional<Lead> first_to_fail(const Story& story) {
     if (timeout != nullptr && timeout->quote.file == first->quote.file && came_earlier(timeout, first))
       return std::nullopt;
     const std::string who = story.who(*first);
-    lead.summary = "The program raised an error of its own" + (who == "a rank" ? "" : ", first in " + who);
+    lead.summary = "The program raised an exception" + (who == "a rank" ? "" : ", first in " + who);
     lead.evidence = {story.cite(first->quote)};
     lead.hosts = blamed_by(story, {first});
     return lead;

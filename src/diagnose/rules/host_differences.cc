@@ -132,8 +132,11 @@ Findings cluster_drift(const Case& given) {
     return Value(it.facts.nccl_libraries.empty() ? "no libnccl.so.2 was found" : "libnccl.so.2 was found");
   }));
 
-  candidates.push_back(odd_ones_out(cluster, "GPU count", Severity::warning,
-                                    [](const Member& it) { return counted(it.facts.gpu_count, "GPU"); }));
+  candidates.push_back(odd_ones_out(cluster, "GPU count", Severity::warning, [&](const Member& it) {
+    // For NCCL, a host with none is gpu.missing.
+    const bool is_missing = it.facts.gpu_count == 0 && cluster.job.uses("nccl");
+    return is_missing ? std::nullopt : Value(counted(it.facts.gpu_count, "GPU"));
+  }));
   candidates.push_back(odd_ones_out(cluster, "GPU model", Severity::note, [](const Member& it) {
     return it.facts.nvml.gpus.empty() ? std::nullopt : Value(it.facts.nvml.gpus[0].name);
   }));

@@ -59,7 +59,8 @@ Job job_of(const Watch& watch, const Job& asked) {
   for (const auto& [name, value] : job.exported) {
     if (name.ends_with("_SOCKET_IFNAME")) job.given[name] = value;
   }
-  if (job.libraries.empty()) job.libraries = sorted_unique(libraries);
+  job.libraries_inferred = job.libraries.empty();
+  if (job.libraries_inferred) job.libraries = sorted_unique(libraries);
   // Rank 0 may call itself localhost; what counts is where the others look for it.
   const Rank& last = watch.ranks.back().now;
   if (const std::string master = value_of(last.environment, "MASTER_ADDR"); is_safe_host_name(master))

@@ -5,6 +5,8 @@
 #include "diagnose/stuck/rank_rules.h"
 #include "diagnose/stuck/ras_rules.h"
 #include "diagnose/stuck/rerun.h"
+#include "diagnose/stuck/signs_of_progress.h"
+#include "diagnose/verdict.h"
 #include "model/host_list.h"
 
 namespace allclear::diagnose {
@@ -31,10 +33,7 @@ void settle(Diagnosis& diagnosis) {
     check->status = Status::failed;
     check->reason.clear();
   }
-  diagnosis.verdict = any_of_severity(findings, Severity::error)                            ? Verdict::broken
-                      : any_of(diagnosis.checks, [](const Check& it) { return it.needed; }) ? Verdict::unknown
-                      : any_of_severity(findings, Severity::warning) ? Verdict::degraded
-                                                                     : Verdict::clear;
+  diagnosis.verdict = verdict_of(diagnosis);
 }
 
 Check own_check(std::string id, const std::string& gap, bool needed = false) {
@@ -49,7 +48,8 @@ class Inquest {
         diagnosis_(judge(evidence, shares_network(watch) ? causes_of_hangs() : causes_of_silence())),
         stalls_(stalls(scene_)),
         halted_(halted_ranks(scene_)),
-        roll_(call_the_roll(scene_)) {}
+        roll_(call_the_roll(scene_)),
+        progress_(sign_of_progress(scene_)) {}
 
   Diagnosis run() {
     sort_probed(std::exchange(diagnosis_.findings, {}));
@@ -133,9 +133,10 @@ class Inquest {
       if (check.reason.starts_with(kLeftOut))
         check.reason.replace(0, kLeftOut.size(), "the job does not use ");
     }
-    checks.insert(checks.begin(),
-                  {own_check("app.rank_died", roll_.gap, roll_.needed), own_check("app.slow_rank", ""),
-                   own_check("app.collective_mismatch", watch.ras ? "" : watch.why_no_ras)});
+    checks.insert(checks.begin(), {own_check("app.rank_died", roll_.gap, roll_.needed),
+                                   own_check("app.slow_rank", progress_.empty() ? "no progress was seen" : "",
+                                             progress_.empty()),
+                                   own_check("app.collective_mismatch", watch.ras ? "" : watch.why_no_ras)});
     if (!shares_network(watch))
       checks.push_back(
           own_check("net.unreachable",
@@ -153,15 +154,19 @@ class Inquest {
                    : "the job cannot go on as it is.";
       }
       case Verdict::unknown:
-        return roll_.needed ? sformat("no cause was found, but {}.", roll_.gap)
-                            : "no cause was found, but not all was tested.";
+        if (roll_.needed) return sformat("no cause was found, but {}.", roll_.gap);
+        if (!progress_.empty()) return "no cause was found, but not all was tested.";
+        return sformat(
+            "no cause was found, and no progress was seen in {}{}. If that lasts, compare the ranks' stacks, "
+            "with py-spy or gdb.",
+            scene_.interval(),
+            all_of(watch.ranks, [&](const WatchedRank& it) { return is_idle(watch, it); })
+                ? "; the ranks were idle"
+                : "");
       case Verdict::degraded:
         return "nothing was found that stops this job for good.";
       default:
-        return all_of(watch.ranks, [&](const WatchedRank& it) { return is_idle(watch, it); })
-                   ? "nothing found that holds this job up. Its ranks were idle; if that lasts, compare "
-                     "their stacks."
-                   : "nothing found that holds this job up.";
+        return sformat("the job is making progress: {}.", progress_);
     }
   }
 
@@ -170,6 +175,7 @@ class Inquest {
   std::vector<Stall> stalls_;  // that nothing has explained so far
   std::vector<Finding> halted_;
   Roll roll_;
+  const std::string progress_;
   std::vector<Finding> silences_;
   std::vector<Finding> confirmed_;
   std::vector<Finding> unconfirmed_;

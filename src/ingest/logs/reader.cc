@@ -1,6 +1,7 @@
 #include "ingest/logs/reader.h"
 
 #include "base/containers.h"
+#include "ingest/logs/trouble.h"
 #include "ingest/ras_report.h"
 
 namespace allclear::ingest {
@@ -69,11 +70,12 @@ void TranscriptReader::read_line(Line line) {
     last_nccl_.host = std::string_view(last_prefix_).substr(nccl->start, nccl->host.size());
     return read_nccl_lines(line, *nccl);
   }
-  match(line, nullptr);
+  const bool is_known = match(line, nullptr);
   line.strip_prefixes();
   if (line.text.empty()) return;
   ranks_.read_banner(line);
-  follow_tracebacks(line.text);
+  follow_tracebacks(line);
+  if (!is_known) note_trouble(line);
   read_summaries(line);
   tools_.read(line);
 }
@@ -90,13 +92,30 @@ void TranscriptReader::read_nccl_lines(const Line& line, NcclLine nccl) {
 }
 
 // Python prints the errors of destructors and finalizers, and goes on.
-void TranscriptReader::follow_tracebacks(std::string_view text) {
+void TranscriptReader::follow_tracebacks(const Line& line) {
+  const std::string_view text = line.text;
   if (text.starts_with("Exception ignored ")) {
     ignored_ = Ignored::next_traceback;
-  } else if (text.starts_with("Traceback (most")) {
+  } else if (text.starts_with("Traceback (most") || text.ends_with("Traceback (most recent call last):")) {
     ignored_ = ignored_ == Ignored::next_traceback ? Ignored::this_traceback : Ignored::no;
+    earlier_traceback_ = transcript_.traceback;
+    if (ignored_ == Ignored::no) transcript_.traceback = line.quote();
   } else if (text.ends_with(", in _run_finalizers")) {
     ignored_ = Ignored::this_traceback;
+    transcript_.traceback = earlier_traceback_;
+  }
+}
+
+void TranscriptReader::note_trouble(const Line& line) {
+  if (transcript_.unknown_failure.line > 0 || ignored_ == Ignored::next_traceback) return;
+  const Trouble trouble = trouble_in(line.text);
+  if (trouble == Trouble::none) return;
+  if (ignored_ == Ignored::this_traceback) {
+    if (trouble == Trouble::failure) ignored_ = Ignored::no;
+  } else if (trouble == Trouble::failure) {
+    transcript_.unknown_failure = line.quote();
+  } else {
+    transcript_.unknown_errors[line.file] = line.quote();
   }
 }
 
@@ -119,14 +138,16 @@ void TranscriptReader::read_summaries(const Line& line) {
     reports.back().value.append(text).append("\n");
 }
 
-void TranscriptReader::match(const Line& line, const NcclLine* nccl) {
+bool TranscriptReader::match(const Line& line, const NcclLine* nccl) {
   // A warning's file and line can tell its cause; an INFO line's prefix cannot.
   const size_t from = nccl != nullptr && nccl->info && nccl->start < kLongestName / 4
                           ? nccl->message.data() - line.text.data()
                           : 0;
   auto& sightings = transcript_.sightings;
+  bool is_known = false;
   for (const Matcher::Match& match : matcher_.match(line.text, from)) {
     const Signature* signature = match.signature;
+    is_known |= signature->weight <= Weight::harmless;
     if (ignored_ == Ignored::this_traceback && signature->has_tag("exception")) {
       ignored_ = Ignored::no;
       continue;
@@ -156,6 +177,7 @@ void TranscriptReader::match(const Line& line, const NcclLine* nccl) {
     ++sightings[*place].count;
     if (sightings[*place].quote.file == line.file) sightings[*place].last_line = line.number;
   }
+  return is_known;
 }
 
 }  // namespace allclear::ingest

@@ -25,9 +25,11 @@ class TranscriptReader {
 
   void read_line(Line line);
   void read_nccl_lines(const Line& line, NcclLine nccl);
-  void follow_tracebacks(std::string_view text);
+  void follow_tracebacks(const Line& line);
+  void note_trouble(const Line& line);
   void read_summaries(const Line& line);
-  void match(const Line& line, const NcclLine* nccl);
+  // False if no signature says what the line means.
+  bool match(const Line& line, const NcclLine* nccl);
 
   Transcript transcript_;
   std::optional<TextStream> stream_;
@@ -39,6 +41,7 @@ class TranscriptReader {
   std::vector<Quoted> ras_texts_;
   std::string last_prefix_;
   NcclLine last_nccl_;  // its host lies in last_prefix_
+  Quote earlier_traceback_;
   Ignored ignored_ = Ignored::no;
   bool in_root_cause_ = false;
   bool in_ras_report_ = false;

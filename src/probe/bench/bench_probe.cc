@@ -1,5 +1,7 @@
 #include "probe/bench/bench_probe.h"
 
+#include <csignal>
+
 #include "model/json.h"
 #include "probe/bench/worker.h"
 
@@ -8,6 +10,8 @@ namespace {
 
 // The other ranks would wait for ever for one that has failed, but may have something to say first.
 constexpr os::Millis kTimeAfterFailure{1000};
+// For a rank to remove its files in /dev/shm, between SIGTERM and SIGKILL.
+constexpr os::Millis kTimeToTidy{300};
 
 Strings variables_for(const BenchTask& task, const Environment& job) {
   const Environment environment = Job{.given = job}.over(os::environment());
@@ -61,14 +65,24 @@ void BenchProbe::await_answers(os::Time deadline) {
 
 void BenchProbe::kill(Worker& worker) {
   if (!worker.id) return;
-  children_->kill(*worker.id);
+  children_->signal(*worker.id, SIGTERM);
   killed_.push_back(*std::exchange(worker.id, std::nullopt));
+}
+
+void BenchProbe::kill_all() {
+  for (Worker& worker : workers_) kill(worker);
+  await_the_killed();
 }
 
 bool BenchProbe::await_the_killed() {
   const auto all_gone = [&] { return all_of(killed_, [&](auto id) { return children_->is_gone(id); }); };
-  for (const os::Time limit = os::now() + kTimeForWorkersToDie; !all_gone() && os::now() < limit;)
-    children_->wait(os::Millis(1));
+  const auto wait_until = [&](os::Time limit) {
+    while (!all_gone() && os::now() < limit) children_->wait(os::Millis(1));
+  };
+  const os::Time began = os::now();
+  wait_until(began + kTimeToTidy);
+  for (const os::Children::Id id : killed_) children_->kill(id);
+  wait_until(began + kTimeForWorkersToDie);
   const bool gone = all_gone();
   killed_.clear();
   return gone;
@@ -76,6 +90,7 @@ bool BenchProbe::await_the_killed() {
 
 void BenchProbe::begin(const BenchRequest& request) {
   if (request.step == BenchStep::open || workers_.size() != request.tasks.size()) {
+    kill_all();
     children_.emplace();
     workers_.assign(request.tasks.size(), {});
   }

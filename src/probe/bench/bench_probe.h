@@ -12,6 +12,11 @@ namespace allclear::probe {
 // This host's part in a measurement: a worker process for each task, from its first step to `close`.
 class BenchProbe {
  public:
+  BenchProbe() = default;
+  BenchProbe(const BenchProbe&) = delete;
+  BenchProbe& operator=(const BenchProbe&) = delete;
+  ~BenchProbe() { kill_all(); }
+
   // One answer for each task. A worker that has none by the deadline is killed.
   std::vector<BenchAnswer> run(const BenchRequest& request, os::Time deadline);
 
@@ -32,6 +37,7 @@ class BenchProbe {
   void begin(const BenchRequest& request);
   void await_answers(os::Time deadline);
   void kill(Worker& worker);
+  void kill_all();
   // Returns once the GPUs are free again. False if a process is stuck in the driver.
   bool await_the_killed();
 

@@ -7,6 +7,7 @@
 #include "probe/bench/measurer.h"
 #include "probe/bench/nccl_abi.h"
 #include "probe/bench/sampling.h"
+#include "probe/bench/shared_memory.h"
 #include "probe/gpu/cuda_driver.h"
 
 namespace allclear::nccl {
@@ -45,6 +46,7 @@ class NcclMeasurer final : public Measurer {
     // It names the job's own root, and these ranks have one of theirs. A call that returns early would have
     // to be polled.
     for (const char* name : {"NCCL_COMM_ID", "NCCL_COMM_BLOCKING"}) unsetenv(name);
+    remove_nccl_shared_memory_on_death();
     const RankTask& rank = *task.rank;
     const cuda::Listing gpu = cuda::find_gpu(rank.self.gpu);
     cuda::enter(gpu.ordinal);
@@ -85,7 +87,6 @@ class NcclMeasurer final : public Measurer {
     answer.wrong = std::max(answer.wrong, count_wrong(data));
   }
 
-  // So that NCCL removes its files in /dev/shm.
   void close(BenchAnswer& /*answer*/) override {
     if (communicator_ != nullptr && is_idle_) nccl::ncclCommDestroy(communicator_);
   }

@@ -8,6 +8,7 @@
 #include "os/library.h"
 #include "os/processors.h"
 #include "probe/bench/measurer.h"
+#include "probe/bench/shared_memory.h"
 #include "probe/gpu/cuda_driver.h"
 
 namespace allclear::probe::bench {
@@ -71,6 +72,7 @@ void serve_bench_steps() {
     // In one call, which no other thread's line can cut into.
     std::fputs(sformat("\n{}{}\n", kBenchAnswerMark, encode(reply)).c_str(), stdout);
   }
+  bench::remove_nccl_shared_memory();
   // Not exit: a library's own clean-up may wait for a device that hangs.
   _exit(0);
 }

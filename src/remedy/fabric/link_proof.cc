@@ -97,6 +97,7 @@ LinkProof judge_links(const Layout& layout, const std::vector<Done<TcpTest, TcpR
           sformat("{} works: {} each sent packets of {} bytes to a peer, and received them.",
                   rail.network.text(), listed(labels), sorted_unique(sizes)[0]));
   }
+  if (proof.lines.empty()) doubt("No link is proven: none of these interfaces has a peer among the hosts.");
   return proof;
 }
 

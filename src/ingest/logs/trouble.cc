@@ -1,0 +1,67 @@
+#include "ingest/logs/trouble.h"
+
+#include <re2/re2.h>
+
+#include <bitset>
+#include <cstring>
+
+namespace allclear::ingest {
+namespace {
+
+constexpr unsigned kStemBits = 16;
+
+size_t stem_slot(const char* text) {
+  uint32_t letters = 0;
+  std::memcpy(&letters, text, sizeof letters);
+  return (letters | 0x20202020) * 0x9E3779B1 >> (32 - kStemBits);
+}
+
+// The patterns below are too slow for every line. Each of their matches holds one of these five letters, and
+// so one of their two runs of four at an even offset.
+bool may_hold_trouble(std::string_view line) {
+  static const auto slots = [] {
+    std::bitset<1U << kStemBits> bits;
+    for (const char* stem : {"error", "xcept", "rrupt", "fatal", "ritic", "panic", "illed", "abort", "rmina",
+                             "ancel", "faile", "ilure", "dumpe", "ignal", "sigse", "sigab", "sigki", "sigbu",
+                             "sigte", "exit ", "exite", "exitc", "exit_", "ssert", "imed "}) {
+      bits.set(stem_slot(stem));
+      bits.set(stem_slot(stem + 1));
+    }
+    return bits;
+  }();
+  for (size_t at = 0; at + sizeof(uint32_t) <= line.size(); at += 2) {
+    if (slots[stem_slot(line.data() + at)]) return true;
+  }
+  return false;
+}
+
+// glog's "E0612 10:00:00" and "F0612 10:00:00", and PyTorch's "[E612 10:00:00".
+char glog_level(std::string_view line) {
+  if (line.starts_with('[')) line.remove_prefix(1);
+  if (line.empty() || (line[0] != 'E' && line[0] != 'F')) return '\0';
+  static const RE2 pattern(R"(.\d{3,8} \d\d:\d\d:.*)", RE2::Latin1);
+  return RE2::FullMatch({line.data(), line.size()}, pattern) ? line[0] : '\0';
+}
+
+}  // namespace
+
+Trouble trouble_in(std::string_view line) {
+  const char level = glog_level(line);
+  if (level == 'F') return Trouble::failure;
+  if (!may_hold_trouble(line)) return level == 'E' ? Trouble::error : Trouble::none;
+  static const RE2 failure(
+      R"(^[\w.]*[a-zA-Z](?:Error|Exception|Interrupt)(?::|$)|\b(?:FATAL|CRITICAL|PANIC|CANCELLED|FAILED)\b|)"
+      R"((?i:\b(?:fatal(?: error)?|panic):)|\bpanicked\b|(?:^|\d )(?:Killed|Aborted|Terminated)(?:$|  | \()|)"
+      R"(\bBus error\b|core dumped|\bSIG(?:SEGV|ABRT|KILL|BUS|TERM)\b|Check failed|Assertion .*failed|)"
+      R"((?i:\b(?:caught|received|got|by|with) signal\b|\bexit(?:ed with)?[ _]?(?:code|status)[ :=]*-?[1-9]))",
+      RE2::Latin1);
+  static const RE2 error(
+      R"(\bERROR\b|[a-zA-Z](?:Error|Exception)\b|(?i:(?:^|[\]:|-] ?|level=|level": ?"|\[)error\b ?(?:[^ s:]|: ?[^ 0]|[a-z]|$)|)"
+      R"(\b(?:failed|failure|timed out|aborting)\b))",
+      RE2::Latin1);
+  const re2::StringPiece text(line.data(), line.size());
+  if (RE2::PartialMatch(text, failure)) return Trouble::failure;
+  return level == 'E' || RE2::PartialMatch(text, error) ? Trouble::error : Trouble::none;
+}
+
+}  // namespace allclear::ingest

@@ -1,0 +1,50 @@
+"""A text is clear only if it shows work done, and no error that is not accounted for."""
+
+import random
+
+import pytest
+
+from explain.texts import DONE, HEALTHY, ibstat, query
+
+STEPS = "{'loss': 1.93, 'grad_norm': 1.2}\n" * 3
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in main\n'
+# No signature names these.
+FAILURES = [
+    TRACEBACK + "StopIteration\n",
+    TRACEBACK + "mylib.errors.ShardGone: shard 7\n",
+    "RecursionError: maximum recursion depth exceeded\n",
+    "KeyboardInterrupt\n",
+    "F0612 10:00:00.1 77 store.cc:41] Check failed: ok\n",
+    "thread 'main' panicked at src/lib.rs:4:5:\n",
+    "the trainer exited with code 7\n",
+]
+
+
+@pytest.mark.parametrize("text", [HEALTHY, query(), ibstat(("Active", 400)), "hello\n", "# OSU MPI Latency Test\n"])
+def test_no_work_is_unknown(explain, text):
+    assert explain(text)["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize("text", [HEALTHY + STEPS, HEALTHY + DONE, STEPS])
+def test_work_is_clear(explain, text):
+    assert explain(text)["verdict"] == "clear"
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_an_unknown_failure_is_never_clear_wherever_it_stands(explain, failure):
+    lines = (HEALTHY + STEPS + DONE).splitlines(keepends=True)
+    for place in [len(lines), *random.Random(failure).sample(range(len(lines)), 3)]:
+        report = explain("".join([*lines[:place], failure, *lines[place:]]))
+        assert report["verdict"] in ("unknown", "broken"), place
+
+
+def test_a_logged_error_counts_unless_work_follows_it(explain):
+    error = "ERROR uploader: the bucket is busy\n"
+    assert explain(HEALTHY + error + STEPS)["verdict"] == "clear"
+    report = explain(HEALTHY + STEPS + error)
+    assert report["verdict"] == "unknown" and "stdin:20" in report["conclusion"]
+
+
+@pytest.mark.parametrize("words", ["top-1 error: 0.23", "0 errors", "relative_error=0.1", "exit code 0"])
+def test_words_that_only_look_like_errors(explain, words):
+    assert explain(f"{HEALTHY}{STEPS}epoch 3 {words}\n")["verdict"] == "clear"
