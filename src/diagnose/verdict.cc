@@ -126,14 +126,17 @@ bool has_no_gpu(const Case& given) {
 
 std::string why_unknown(const Diagnosis& diagnosis) {
   const bool any_ran = any_of(diagnosis.checks, [](const Check& it) { return it.status != Status::skipped; });
-  Groups<std::string, std::string> reasons;
+  Strings all;
   for (const Check& check : diagnosis.checks) {
-    if (check.needed && !check.reason.empty()) reasons.add(check.reason, check.id);
+    if (check.needed && !check.reason.empty()) add_once(all, check.reason);
   }
+  const Strings reasons = filtered(all, [&](const std::string& reason) {
+    return !any_of(all, [&](const std::string& fuller) { return fuller != reason && has(fuller, reason); });
+  });
   const std::string opening =
       any_ran ? "no error was found, but not all that a job needs was tested" : "nothing was checked";
-  if (reasons.size() == 0) return opening + ".";
-  return sformat("{} ({}).", opening, listed(mapped(reasons, [](const auto& it) { return it.first; }), 2));
+  if (reasons.empty()) return opening + ".";
+  return sformat("{} ({}).", opening, listed(reasons, 2));
 }
 
 std::string how_far_clear(const Case& given, const Selection& selection, Diagnosis& diagnosis) {

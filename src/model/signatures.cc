@@ -597,7 +597,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
   {success, "", R"(Out of bounds values : 0 OK|Avg bus bandwidth|- Destroy COMPLETE|^\W*Test passed|)"
    R"(Application startup complete)"},
   {success, "", R"(# OSU MPI.* Test)", "", "heading"},
-  {success, "", R"(Training (?:completed?|finished)|'train_runtime')", "", "finished"},
+  {success, "", R"(Training (?:completed?|finished)|'train_runtime'|"key": "run_stop".*"status": "success")", "", "finished"},
 
   {fact, "", R"(last enqueued (?:NCCL )?work: (-?\d+), last completed (?:NCCL )?work: (-?\d+))", "", "progress"},
   {fact, "", R"(export NCCL_(\w+)=["']?([^\s"']+)|-x NCCL_(\w+)=["']?([^\s"']+))", "", "setting"},

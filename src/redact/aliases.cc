@@ -67,7 +67,9 @@ std::string Aliases::alias_of_uuid(const std::string& uuid) {
   if (learning_ && uuid.size() < kWhole) return uuid;
   const auto& known = numbers_["uuid"];
   const auto next = known.lower_bound(uuid);
-  const bool is_known = next != known.end() && next->first.starts_with(uuid);
+  const auto fits = [&](auto it) { return it != known.end() && it->first.starts_with(uuid); };
+  // A start that fits several GPUs names none, and must not come to name one.
+  const bool is_known = fits(next) && !fits(std::next(next));
   return sformat("{:08x}-0000-0000-0000-000000000000", is_known ? next->second : number_of("uuid", uuid))
       .substr(0, std::max(uuid.size(), kNumberDigits));
 }

@@ -22,7 +22,7 @@ def ec2(
     address: str = "",
     driver: bool = True,
 ) -> Machine:
-    """One GPU, so that no pair goes untested. `tag` is the instance id that DMI shows."""
+    """It has one GPU. `tag` is the instance id that DMI shows."""
     machine = Machine(folder / f"node{number}", f"node{number}", virtual=True, dmi=("Amazon EC2", kind))
     machine.add_gpu("0000:00:1e.0", None)
     for bus in range(16, 16 + efas):
@@ -42,9 +42,12 @@ def run(machines: Sequence[Machine], *arguments: str | Path, env: Mapping[str, s
     """With no machine, the arguments must start with --from and a snapshot."""
     roots = [word for machine in machines for word in ("--root", machine.tree)]
     folder = machines[0].folder if machines else Path(arguments[1]).parent
-    # Files send no traffic, which would leave the verdict on any two machines unknown.
+    # Files send no traffic and test no GPU, which would leave every verdict unknown.
     return runner.run(
-        [], ["check", "--json", "--skip", "rdma.unreachable", *roots, *arguments], folder, env or {}
+        [],
+        ["check", "--json", "--skip", "rdma.unreachable,gpu.unusable", *roots, *arguments],
+        folder,
+        env or {},
     )
 
 

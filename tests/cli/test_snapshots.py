@@ -119,7 +119,10 @@ def test_no_edit_to_a_snapshot_crashes_the_replay(offline):
 
 
 def test_a_verdict_on_some_checks_says_so(offline):
-    for area, status, words in [("gpu", 3, "nothing was checked"), ("dns", 0, "the checks that were selected")]:
+    for area, status, words in [
+        ("gpu", 3, "nothing was checked"),
+        ("dns", 0, "the checks that were selected"),
+    ]:
         result = offline("check", "--from", EXAMPLE, "--only", area)
         assert result.status == status and words in result.stdout
 

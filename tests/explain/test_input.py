@@ -9,7 +9,7 @@ import pytest
 
 from cli.program import BINARY, TIME_LIMIT
 from explain.reading import commands, gist, problems
-from explain.texts import FAULTS, HEALTHY, info, pair
+from explain.texts import DONE, FAULTS, HEALTHY, info, pair
 
 
 def each_line(form):
@@ -68,7 +68,7 @@ def test_torn_lines_raise_no_alarm_and_invent_no_host(explain, seed):
     for at in chance.sample(range(len(lines) - 1), 8):
         lines[at + 1] = lines[at][: chance.randrange(len(lines[at]) + 1)] + lines[at + 1]
         lines[at] = " "
-    report = explain("\n".join(lines))
+    report = explain("\n".join([*lines, DONE]))
     assert (report["verdict"], [it["name"] for it in report["hosts"]]) == ("clear", ["node1", "node2"])
 
 

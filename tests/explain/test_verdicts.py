@@ -7,6 +7,8 @@ import pytest
 from explain.texts import DONE, HEALTHY, ibstat, query
 
 STEPS = "{'loss': 1.93, 'grad_norm': 1.2}\n" * 3
+OSU = "# OSU MPI Latency Test v5.8\n# Size   Latency (us)\n"
+RUN_STOP = ':::MLLOG {"key": "run_stop", "value": null, "metadata": {"status": "success"}}\n'
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in main\n'
 # No signature names these.
 FAILURES = [
@@ -20,12 +22,14 @@ FAILURES = [
 ]
 
 
-@pytest.mark.parametrize("text", [HEALTHY, query(), ibstat(("Active", 400)), "hello\n", "# OSU MPI Latency Test\n"])
+@pytest.mark.parametrize("text", [HEALTHY, query(), ibstat(("Active", 400)), "hello\n", OSU])
 def test_no_work_is_unknown(explain, text):
     assert explain(text)["verdict"] == "unknown"
 
 
-@pytest.mark.parametrize("text", [HEALTHY + STEPS, HEALTHY + DONE, STEPS])
+@pytest.mark.parametrize(
+    "text", [HEALTHY + STEPS, HEALTHY + DONE, STEPS, OSU + "1      0.23\n", HEALTHY + RUN_STOP]
+)
 def test_work_is_clear(explain, text):
     assert explain(text)["verdict"] == "clear"
 

@@ -32,6 +32,8 @@ def test_every_member_of_a_gpu_on_each_generation_of_driver(machine, driver):
         "nvlinks": [],
         "lost": False,
         "error": "",
+        "users": [],
+        "in_nvlink_cluster": False,
     }
     assert nvml["gpus"][3] == gpu.nvml | rest
     idle = nvml["gpus"][4]

@@ -16,7 +16,7 @@ def test_libraries_upgraded_under_the_module(machine):
 def test_a_driver_that_is_not_loaded_is_no_mismatch_and_no_pass(machine):
     machine.driver = ""
     report = check(machine)
-    assert (report.verdict, ids(report)) == ("unknown", [])
+    assert (report.verdict, ids(report)) == ("broken", ["gpu.missing"])
     assert status_of(report, "p2p.corruption") == ("skipped", "the NVIDIA driver is not loaded")
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from gpu_rules.checking import HOST, check, check_edited, finding_of, ids
 from lab.runner import check as check_lab
-from machine import libraries, presets
+from machine import STANDINS, libraries, presets
 
 PYTORCH_WANTS = "nvidia-nccl-cu12==2.27.3"
 
@@ -42,7 +42,7 @@ def test_another_nccl_than_pytorch_wants(machine):
 
 def test_an_old_nccl_on_the_library_path_does_not_reach_pytorch(machine, tmp_path):
     env = libraries.virtual_environment(tmp_path / "venv", "2.27.3+cuda12.9", PYTORCH_WANTS)
-    env["LD_LIBRARY_PATH"] = str(libraries.nccl(tmp_path / "lib", "2.18.5+cuda11.8"))
+    env["LD_LIBRARY_PATH"] = f"{libraries.nccl(tmp_path / 'lib', '2.18.5+cuda11.8')}:{STANDINS}"
     report = check(machine, "--passive", env=env)
     assert not report.findings and report.json["predictions"]["gpubox"]["nccl"]["version"] == "2.27.3"
 

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from gpu_rules.checking import check, ids, pairs_of, status_of, validated
+from lab.report import EXIT_STATUS
 from machine import Machine, presets
 from machine.runner import with_root
 
@@ -24,7 +25,7 @@ def test_every_sysfs_tree(captures, tmp_path):
             report = validated(with_root(tree, tmp_path, [command, "--json"], {}))
             assert not report.problems and status_of(report, "pcie.acs")[0] == "skipped", archive
             drawn = with_root(tree, tmp_path, [command], {})
-            assert drawn.status == 0 and drawn.stdout and not drawn.stderr, archive
+            assert drawn.status == EXIT_STATUS[report.verdict] and drawn.stdout and not drawn.stderr, archive
 
 
 def from_lspci(folder, text):

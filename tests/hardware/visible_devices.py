@@ -24,7 +24,9 @@ print("holding", flush=True)
 sys.stdin.read()
 """
 MORE_THAN_ANY_HOST = "64"
-INDEX_FORMS = "0|63||-1|none|NoDevFiles|all|0,63|63,0|0,|,0|0,0|0,63,0|0,-1|-1,0| 0|0 |00|+0|-0|0-3|0 1|0x0|0.5|'0'"
+INDEX_FORMS = (
+    "0|63||-1|none|NoDevFiles|all|0,63|63,0|0,|,0|0,0|0,63,0|0,-1|-1,0| 0|0 |00|+0|-0|0-3|0 1|0x0|0.5|'0'"
+)
 
 
 def check(allclear, env, *arguments):
@@ -61,7 +63,9 @@ def disagreements(allclear, uuid):
 
 def check_a_held_gpu(allclear, env):
     command = [sys.executable, "-c", HOLD]
-    with subprocess.Popen(command, env=os.environ | env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    with subprocess.Popen(
+        command, env=os.environ | env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
         assert holder.stdout.readline()
         report = check(allclear, env)
         busy = finding(report, "gpu.busy")
@@ -73,7 +77,9 @@ def check_a_held_gpu(allclear, env):
 
 def main():
     allclear = sys.argv[1]
-    uuid = subprocess.check_output(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], text=True).split()[0]
+    uuid = subprocess.check_output(
+        ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], text=True
+    ).split()[0]
     wrong = disagreements(allclear, uuid)
     first = {"CUDA_VISIBLE_DEVICES": uuid}
     assert check(allclear, first, "--expect-gpus", "1")["verdict"] == "clear"

@@ -1,4 +1,7 @@
-"""One rank of a real PyTorch job, which all-reduces until /tmp/enough exists on some rank's host."""
+"""One rank of a real PyTorch job, which all-reduces until /tmp/enough exists on some rank's host.
+
+The rank that ABSENT_RANK names joins the job, and then never calls a collective.
+"""
 
 import importlib
 import os
@@ -16,6 +19,8 @@ def main() -> None:
             time.sleep(0.2)
         os._exit(0)
     print("joined", flush=True)
+    while os.environ.get("ABSENT_RANK") == os.environ["RANK"]:
+        time.sleep(1)
     while True:
         values = torch.ones(1 << 18)
         values[0] = os.path.exists("/tmp/enough")

@@ -95,7 +95,7 @@ def test_a_rank_with_no_socket_has_not_joined(host: Lab) -> None:
 def test_pid_takes_a_process_that_was_not_recognised(host: Lab) -> None:
     rank = StandIn(host.console, {}, "listen:40000")
     report = stuck(host, "--pid", str(rank.pid), hosts="")
-    report.assert_clear()
+    assert (report.verdict, report.problems) == ("unknown", [])
     assert report.json["coverage"].startswith("1 rank")
     assert check_named(report, "app.rank_died")["status"] == "skipped"
 
@@ -108,5 +108,5 @@ def test_mpirun_and_its_daemons_are_not_ranks(make_lab: MakeLab) -> None:
     mpirun = lab["node1"].start(command, lab.user)
     assert all(mpirun.stdout.readline() for _ in range(4))
     report = stuck(lab)
-    report.assert_clear()
+    assert (report.verdict, report.problems) == ("unknown", [])
     assert report.json["coverage"].startswith("4 ranks")

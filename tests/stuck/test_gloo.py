@@ -70,6 +70,13 @@ def test_a_healthy_job_then_a_stopped_rank_then_the_end(make_lab: MakeLab, torch
     assert_finishes(lab, ranks)
 
 
+def test_ranks_that_wait_for_each_other_are_not_clear(make_lab: MakeLab, torch_python: str) -> None:
+    lab = make_lab(2, visible=jobs.python_folders(torch_python))
+    await_line(start_ranks(lab, torch_python, ABSENT_RANK="1"), "joined")
+    report = stuck(lab)
+    assert (report.verdict, report.problems) == ("unknown", []) and "no progress" in report.json["conclusion"]
+
+
 def test_a_rank_that_never_started(make_lab: MakeLab, torch_python: str) -> None:
     lab = make_lab(2, visible=jobs.python_folders(torch_python))
     start_ranks(lab, torch_python, count=1)

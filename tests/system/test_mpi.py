@@ -4,7 +4,7 @@ from lab import USER, Lab, MakeLab, faults, jobs
 from lab.runner import apply_cure, check
 
 FOR_MPI = ("--for", "mpi")
-FOR_NCCL_UNDER_MPI = ("--for", "nccl,mpi")
+FOR_NCCL_UNDER_MPI = ("--for", "nccl,mpi", "--skip", "gpu.missing")
 
 
 def test_healthy_cluster_is_clear_and_runs_a_job(lab: Lab) -> None:

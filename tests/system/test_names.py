@@ -34,7 +34,7 @@ def test_name_on_loopback_is_harmless_on_a_single_host(make_lab: MakeLab) -> Non
 def test_names_on_loopback_are_harmless_to_nccl_alone(lab: Lab) -> None:
     for node in lab.nodes:
         faults.name_on_loopback(node)
-    check(lab, "--for", "nccl").assert_clear()
+    assert [it.id for it in check(lab, "--for", "nccl").problems] == ["gpu.missing"]
 
 
 def test_own_name_does_not_resolve(lab: Lab) -> None:

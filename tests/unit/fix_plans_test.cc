@@ -5,6 +5,7 @@
 #include "remedy/fix/offer.h"
 #include "remedy/fix/plans.h"
 #include "remedy/fix/rulesets.h"
+#include "remedy/job_arguments.h"
 #include "report/fix/plans.h"
 #include "simulation.h"
 

@@ -140,5 +140,18 @@ TEST(TransportChoice, TheOfiPluginTakesSlingshotUnasked) {
   EXPECT_EQ(predict::rdma_layout(facts, {}, kRecent, false).transport, Transport::sockets);
 }
 
+TEST(TransportChoice, AnotherProviderIsInDoubtUntilTheJobChooses) {
+  HostFacts facts;
+  facts.rdma.plugins = {{"/lib/libnccl-net.so", NetPlugin::Kind::ofi, "", true}};
+  facts.rdma.fabric = {.state = LibraryState::ok, .domains = {{"opx", "hfi1_0"}}};
+  const auto rivals = [&](const Environment& variables) {
+    return predict::rdma_layout(facts, settings_of(variables), kRecent, false).rival_providers;
+  };
+  EXPECT_EQ(rivals({}), Strings{"opx"});
+  EXPECT_EQ(rivals({{"FI_PROVIDER", "opx"}}), Strings());
+  EXPECT_EQ(rivals({{"NCCL_NET", "Socket"}}), Strings());
+  EXPECT_EQ(rivals({{"NCCL_NET_PLUGIN", "none"}}), Strings());
+}
+
 }  // namespace
 }  // namespace allclear::testing

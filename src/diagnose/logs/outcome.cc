@@ -7,7 +7,7 @@ namespace {
 
 bool is_work(const Sighting& sighting) {
   const Signature& signature = *sighting.signature;
-  return (signature.weight == Weight::success && !signature.has_tag("heading")) || signature.has_tag("step");
+  return signature.weight == Weight::success || signature.has_tag("step");
 }
 
 bool work_follows(const Transcript& transcript, int file, int64_t line) {

@@ -42,6 +42,8 @@ void TranscriptReader::end(const std::string& problem) {
   tools_.end_of_input();
   in_root_cause_ = in_ras_report_ = false;
   ignored_ = Ignored::no;
+  heading_.clear();
+  heading_line_ = 0;
   transcript_.inputs.back().unreadable = !problem.empty();
   transcript_.inputs.back().lines = stream_->lines();
   transcript_.inputs.back().problem = problem.empty() ? stream_->problem() : problem;
@@ -73,6 +75,8 @@ void TranscriptReader::read_line(Line line) {
   const bool is_known = match(line, nullptr);
   line.strip_prefixes();
   if (line.text.empty()) return;
+  if (!heading_.empty() && std::isdigit(static_cast<unsigned char>(line.text[0])) != 0)
+    match({std::exchange(heading_, ""), line.file, heading_line_}, nullptr);
   ranks_.read_banner(line);
   follow_tracebacks(line);
   if (!is_known) note_trouble(line);
@@ -148,6 +152,12 @@ bool TranscriptReader::match(const Line& line, const NcclLine* nccl) {
   for (const Matcher::Match& match : matcher_.match(line.text, from)) {
     const Signature* signature = match.signature;
     is_known |= signature->weight <= Weight::harmless;
+    // A benchmark prints its heading before it can hang, so that counts only once a row of results follows.
+    if (signature->has_tag("heading") && line.number != heading_line_) {
+      heading_ = line.text;
+      heading_line_ = line.number;
+      continue;
+    }
     if (ignored_ == Ignored::this_traceback && signature->has_tag("exception")) {
       ignored_ = Ignored::no;
       continue;

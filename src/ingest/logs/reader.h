@@ -42,6 +42,8 @@ class TranscriptReader {
   std::string last_prefix_;
   NcclLine last_nccl_;  // its host lies in last_prefix_
   Quote earlier_traceback_;
+  std::string heading_;  // of a benchmark that has printed no result yet
+  int64_t heading_line_ = 0;
   Ignored ignored_ = Ignored::no;
   bool in_root_cause_ = false;
   bool in_ras_report_ = false;
