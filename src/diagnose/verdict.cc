@@ -125,7 +125,10 @@ bool has_no_gpu(const Case& given) {
 }
 
 std::string why_unknown(const Diagnosis& diagnosis) {
-  const bool any_ran = any_of(diagnosis.checks, [](const Check& it) { return it.status != Status::skipped; });
+  const Strings of_access = causes_of_absence();
+  const bool any_ran = any_of(diagnosis.checks, [&](const Check& it) {
+    return it.status != Status::skipped && !contains(of_access, it.id);
+  });
   Strings all;
   for (const Check& check : diagnosis.checks) {
     if (check.needed && !check.reason.empty()) add_once(all, check.reason);

@@ -4,6 +4,7 @@ import functools
 import json
 import time
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import jsonschema
@@ -70,6 +71,9 @@ class Run:
             *(("-H", host_list) if host_list else ()),
             *arguments,
         ]
+        self._selection = [
+            f"{option}={value}" for option, value in pairwise(arguments) if option in ("--only", "--skip")
+        ]
         self._began = time.monotonic()
         self.process = lab.start(words, env)
 
@@ -78,7 +82,7 @@ class Run:
         done = self.process.wait()
         seconds = time.monotonic() - self._began
         report = Report(_parse(done.returncode, done.stdout, done.stderr), done.stderr, seconds)
-        again = self._lab.start([INSTALLED, "check", "--json", "--from", SNAPSHOT]).wait()
+        again = self._lab.start([INSTALLED, "check", "--json", "--from", SNAPSHOT, *self._selection]).wait()
         replayed = _parse(again.returncode, again.stdout, again.stderr)
         assert replayed["findings"] == report.json["findings"], "the snapshot replays to other findings"
         assert replayed["verdict"] == report.verdict, "the snapshot replays to another verdict"

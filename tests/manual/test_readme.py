@@ -15,7 +15,7 @@ from slurm.cluster import start_slurm, unpacked
 BLOCKS = re.findall(r"```sh\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
 LINES = [line.split("  #")[0].strip() for block in BLOCKS for line in block.splitlines()]
 # The lab is healthy and idle, so all else ends with 0.
-STATUS = {"examples/blocked-ports.json": 1, "explain": 1, "stuck": 3}
+STATUS = {"examples/blocked-ports.json": 1, "explain": 1, "stuck": 3, "topo": 3}
 FAILED_LOG = "node1:7:7 [0] NCCL WARN Bootstrap : no socket interface found\n"
 
 

@@ -63,7 +63,7 @@ def test_details_hold_only_the_jobs_variables_and_no_control_codes(host: Lab) ->
     rank = StandIn(host.console, env, "listen:29500", before="ulimit -Sn 2000")
     done = run_stuck(host, "-v")
     text = " ".join(done.stdout.split())
-    assert done.returncode == 0 and f"rank 0, process {rank.pid} on node1" in text, done
+    assert done.returncode == 3 and f"rank 0, process {rank.pid} on node1" in text, done
     assert "GLOO_NOTE=a" in text and "of 2000 files" in text
     assert "\x1b" not in text and "hunter2" not in text
     assert rank.visits() == 0

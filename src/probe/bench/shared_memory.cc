@@ -41,7 +41,8 @@ void remove_nccl_shared_memory() {
 }
 
 void remove_nccl_shared_memory_on_death() {
-  for (const int signal : {SIGTERM, SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE}) std::signal(signal, remove_and_die);
+  for (const int signal : {SIGTERM, SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE})
+    std::signal(signal, remove_and_die);
   prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
