@@ -182,7 +182,9 @@ Result<int> run_job(const Options& options) {
     say({sformat("The library stays on each host, as {}.", launch.sites[0].ports_library)});
   if (!run->command.empty()) return print_script(remedy::pasteable(checked.evidence, remedy::starts(launch)));
   const std::string exports = remedy::shell_exports(launch);
-  if (exports.empty() && !options.quiet) say({"No setting is needed."});
+  const bool would_run = verdict == Verdict::clear || verdict == Verdict::degraded;
+  if (exports.empty() && !options.quiet)
+    say({would_run ? "No setting is needed." : "No setting was found that would help."});
   return print_script(exports.empty() ? "" : exports + "\n");
 }
 

@@ -48,6 +48,11 @@ def test_no_other_command_passes_with_nothing_to_check(pair, command):
     assert done.returncode == 3 and "All clear" not in done.stdout, done.stdout
 
 
+def test_env_does_not_vouch_for_paths_that_it_did_not_test(pair):
+    assert "No setting is needed" in allclear(pair, "env").stderr
+    assert "No setting was found" in allclear(pair, "env", "--passive").stderr
+
+
 def test_a_dead_host_is_never_clear(pair, tmp_path):
     presets.bridged_pair(tmp_path, hostname="node1").give_to(pair["node1"])
     pair["node2"].stop_sshd()
