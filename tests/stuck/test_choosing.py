@@ -63,7 +63,7 @@ def test_details_hold_only_the_jobs_variables_and_no_control_codes(host: Lab) ->
     rank = StandIn(host.console, env, "listen:29500", before="ulimit -Sn 2000")
     done = run_stuck(host, "-v")
     text = " ".join(done.stdout.split())
-    assert done.returncode == 0 and f"rank 0, process {rank.pid} on node1" in text, done
+    assert done.returncode == 3 and f"rank 0, process {rank.pid} on node1" in text, done
     assert "GLOO_NOTE=a" in text and "of 2000 files" in text
     assert "\x1b" not in text and "hunter2" not in text
     assert rank.visits() == 0
@@ -95,7 +95,7 @@ def test_a_rank_with_no_socket_has_not_joined(host: Lab) -> None:
 def test_pid_takes_a_process_that_was_not_recognised(host: Lab) -> None:
     rank = StandIn(host.console, {}, "listen:40000")
     report = stuck(host, "--pid", str(rank.pid), hosts="")
-    report.assert_clear()
+    assert (report.verdict, report.problems) == ("unknown", [])
     assert report.json["coverage"].startswith("1 rank")
     assert check_named(report, "app.rank_died")["status"] == "skipped"
 
@@ -108,5 +108,5 @@ def test_mpirun_and_its_daemons_are_not_ranks(make_lab: MakeLab) -> None:
     mpirun = lab["node1"].start(command, lab.user)
     assert all(mpirun.stdout.readline() for _ in range(4))
     report = stuck(lab)
-    report.assert_clear()
+    assert (report.verdict, report.problems) == ("unknown", [])
     assert report.json["coverage"].startswith("4 ranks")
