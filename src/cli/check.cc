@@ -12,12 +12,19 @@
 #include "report/json.h"
 #include "report/terminal.h"
 #include "report/topology.h"
+#include "secrets/withhold.h"
 
 namespace allclear::cli {
 namespace {
 
 Result<Evidence> gather(const Options& options, const diagnose::Selection& selection) {
-  if (options.from) return load_snapshot(*options.from);
+  if (options.from) {
+    auto evidence = load_snapshot(*options.from);
+    if (!evidence) return evidence;
+    if (const auto read = read_expected_gpus(options, evidence->job); !read)
+      return tl::unexpected(read.error());
+    return evidence;
+  }
   if (!options.roots.empty()) return read_trees(options);
   auto investigation = investigation_from(options);
   if (!investigation) return tl::unexpected(investigation.error());
@@ -83,13 +90,6 @@ Diagnosis judge_with_commands(const Evidence& evidence, const diagnose::Selectio
   Diagnosis diagnosis =
       diagnose::judge(evidence, diagnose::narrowed(selection, evidence.job), ingest::read_texts);
   remedy::spell_commands(evidence, diagnosis);
-  const bool is_narrowed = !selection.only.empty() || !selection.skip.empty();
-  if (is_narrowed && diagnosis.verdict == Verdict::clear && diagnosis.conclusion.empty()) {
-    const bool any_ran =
-        any_of(diagnosis.checks, [](const Check& it) { return it.status == Status::passed; });
-    diagnosis.conclusion = any_ran ? "nothing found by the checks that --only or --skip leaves."
-                                   : "none of the checks that --only or --skip leaves applies here.";
-  }
   return diagnosis;
 }
 
@@ -112,13 +112,15 @@ Result<int> run_check(const Options& options) {
   if (const auto writable = check_outputs(options); !writable) return tl::unexpected(writable.error());
   auto evidence = gather_with_aws(options, *selection);
   if (!evidence) return tl::unexpected(evidence.error());
-  if (options.save || options.html) redact::withhold_secrets(evidence->job);
+  if (options.redact) secrets::withhold_values(*evidence);
   std::optional<Diagnosis> unredacted;
   if (options.redact && !evidence->redacted) {
     unredacted = judge_with_commands(*evidence, *selection);
     redact::redact(*evidence);
   }
   const auto saved = save_snapshot(options, *evidence);
+  // A snapshot that was read back may hold values that a report must not repeat.
+  if (options.from) secrets::withhold_values(*evidence);
   const Diagnosis diagnosis = judge_with_commands(*evidence, *selection);
   if (unredacted) warn_if_redaction_changed(*unredacted, diagnosis);
   // No output is given up because another has failed.

@@ -12,6 +12,7 @@
 #include "collect/rdma_libraries.h"
 #include "model/slurm_step.h"
 #include "os/resolver.h"
+#include "secrets/withhold.h"
 
 namespace allclear::collect {
 namespace {
@@ -95,7 +96,8 @@ HostFacts host_facts(const CollectRequest& request, os::Time deadline) {
   if (request.job.gpus) {
     facts.nvml.state = GpuInventory::State::no_library;
     if (has_nvidia(platform) || has_nvml(root, environment)) {
-      nvml = std::async(std::launch::async, [&] { return ask_nvml(environment, deadline); });
+      nvml = std::async(std::launch::async,
+                        [&] { return ask_nvml(environment, !request.job.passive, deadline); });
     }
   }
   read_kernel_log(root, platform);
@@ -128,6 +130,7 @@ HostFacts host_facts(const CollectRequest& request, os::Time deadline) {
   if (nvml.valid()) facts.nvml = nvml.get();
   if (rdma.valid()) facts.rdma = rdma.get();
   facts.gpu_count = gpu_count(root, facts.nvml, platform);
+  secrets::withhold_values(facts);
   return facts;
 }
 

@@ -74,7 +74,7 @@ struct Request {
   std::optional<GpuTest> gpu;
   std::optional<RdmaRequest> rdma;
   std::optional<SiteRequest> site;
-  std::optional<JobSignal> signal;
+  std::optional<JobRequest> job;
   std::optional<SetupRequest> setup;
   std::optional<CablingRequest> cabling;
   std::optional<RanksRequest> ranks;
@@ -96,7 +96,7 @@ struct Reply {
   std::optional<GpuResult> gpu;
   std::vector<RdmaSideState> rdma;
   std::optional<JobSite> site;
-  int signalled = 0;
+  std::optional<JobReply> job;
   std::optional<HostSetup> setup;
   std::optional<CablingReply> cabling;
   std::optional<HostRanks> ranks;

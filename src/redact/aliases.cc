@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/text.h"
+#include "model/job.h"
 
 namespace allclear::redact {
 namespace {
@@ -53,7 +54,16 @@ void Aliases::replace(IpAddress& address) {
 }
 
 void Aliases::replace_identifiers(std::string& text) { text = scrubbed(text, false); }
-void Aliases::replace_all(std::string& text) { text = scrubbed(text, true); }
+
+void Aliases::replace_all(std::string& text) {
+  text = scrubbed(text, true);
+  if (!learning_) text = paths_.replaced_in_prose(text);
+}
+
+void Aliases::replace_paths(std::string& text) {
+  text = scrubbed(text, true);
+  if (!learning_ && text != kWithheld) text = paths_.replaced_in_list(text);
+}
 
 size_t Aliases::number_of(const std::string& kind, const std::string& identifier) {
   auto& numbers = numbers_[kind];
@@ -67,7 +77,9 @@ std::string Aliases::alias_of_uuid(const std::string& uuid) {
   if (learning_ && uuid.size() < kWhole) return uuid;
   const auto& known = numbers_["uuid"];
   const auto next = known.lower_bound(uuid);
-  const bool is_known = next != known.end() && next->first.starts_with(uuid);
+  const auto fits = [&](auto it) { return it != known.end() && it->first.starts_with(uuid); };
+  // A start that fits several GPUs names none, and must not come to name one.
+  const bool is_known = fits(next) && !fits(std::next(next));
   return sformat("{:08x}-0000-0000-0000-000000000000", is_known ? next->second : number_of("uuid", uuid))
       .substr(0, std::max(uuid.size(), kNumberDigits));
 }

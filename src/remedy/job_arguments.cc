@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "model/host_list.h"
+#include "secrets/withhold.h"
 
 namespace allclear::remedy {
 namespace {
@@ -22,22 +23,43 @@ std::string host_argument(const std::vector<Host>& hosts) {
   return same ? folded : join(entries, ",");
 }
 
+// Naming nccl says that the job needs GPUs, which the user did not say if allclear inferred it.
+Strings libraries_to_name(const Evidence& evidence) {
+  const Job& job = evidence.job;
+  const bool has_gpus =
+      any_of(evidence.hosts, [](const Host& it) { return it.facts && it.facts->gpu_count > 0; });
+  if (!job.libraries_inferred || has_gpus) return job.libraries;
+  if (job.uses("nccl") && !job.uses("mpi")) return {};
+  return filtered(job.libraries, [](const std::string& it) { return it != "nccl"; });
+}
+
 }  // namespace
+
+Strings host_arguments(const std::vector<Host>& hosts, const Access& access) {
+  Strings words;
+  if (hosts.size() > 1 || !hosts[0].local) words = {"-H", host_argument(hosts)};
+  append(words, access.options());
+  return words;
+}
 
 Strings job_arguments(const Evidence& evidence) {
   const Job& job = evidence.job;
-  Strings words;
-  if (evidence.hosts.size() > 1 || !evidence.hosts[0].local) words = {"-H", host_argument(evidence.hosts)};
-  append(words, job.access.options());
+  Strings words = host_arguments(evidence.hosts, job.access);
   if (job.master_port) {
     append(words, {"--master", sformat("{}:{}", bracketed(job.master), *job.master_port)});
   } else if (!job.master.empty()) {
     append(words, {"--master", job.master});
   }
-  if (!job.libraries.empty()) append(words, {"--for", join(job.libraries, ",")});
+  if (const Strings libraries = libraries_to_name(evidence); !libraries.empty())
+    append(words, {"--for", join(libraries, ",")});
   if (job.nccl_version) append(words, {"--nccl-version", job.nccl_version->text()});
   if (job.expected_gpus > 0) append(words, {"--expect-gpus", std::to_string(job.expected_gpus)});
-  for (const auto& [name, value] : job.given) append(words, {"-e", sformat("{}={}", name, value)});
+  for (const std::string& path : job.env_files) append(words, {"--env-file", path});
+  for (const auto& [name, value] : job.given) {
+    if (!job.env_files.empty() && contains(job.from_env_files, name)) continue;
+    append(words, {"-e", value != kWithheld && secrets::may_show(name, value) ? sformat("{}={}", name, value)
+                                                                              : name});
+  }
   return words;
 }
 

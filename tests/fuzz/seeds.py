@@ -10,6 +10,14 @@ SNAPSHOTS = [
     json.loads(it.read_text()) for it in sorted(Path(__file__).parents[1].glob("formats/snapshot-*.json"))
 ]
 HOST_LISTS = ["a,b", "me@node[01-16,20]:8", "[fd00::1]:8,r[1-2]n[3-4]", "a slots=2 # one\nb max_slots=4\n"]
+RULESETS = [
+    'define p = { 22, 80-90 }\ninclude "/rules"\nflush ruleset\nadd rule inet t c tcp dport != $p drop\n',
+    "table inet t {\n set s { elements = { 10.0.0.0/8 } }\n chain c { type filter hook input priority 0; "
+    "policy drop; ip saddr . tcp dport @s accept; ct state vmap { new : jump d }; }\n"
+    " chain d { tcp flags & (syn | ack) == syn tcp dport > 1024 reject; }\n}\n",
+    "*filter\n:INPUT DROP [0:0]\n:d - [0:0]\n-I INPUT 1 ! -i lo -g d\n"
+    '-A d -p tcp --syn -m multiport --dports 1:9,40000: -m comment --comment "a b" -j REJECT\nCOMMIT\n',
+]
 
 
 def compact(value) -> str:
@@ -23,6 +31,8 @@ def messages():
         yield {"dialled": [it["result"] for it in snapshot["tcp"][:2]]}
         for done in snapshot.get("gpu", [])[:1]:
             yield from ({"gpu": done["test"]}, {"gpu": done["result"]})
+    yield {"job": {"id": "srun-0123456789ab", "read_from": [0, 0], "input": "YQ"}}
+    yield {"job": {"folder": "/tmp/a", "output": [{"offset": 4, "bytes": "Zm9v"}]}}
     yield {"listen": {"nonce": "n", "bindings": [{"address": "10.0.0.1", "ports": [0]}]}}
     yield {"dials": [{"address": "fd00::1", "knocks": [[29500, 0]], "timeout_ms": 5}]}
 
@@ -35,9 +45,16 @@ frames = [
 seeds = {
     "explain": logs,
     "stream": logs,
+    "firewall": RULESETS,
     "host_list": HOST_LISTS,
     "protocol": texts + frames,
+    "secrets": [
+        "export A='b c' # d\nHOME\n",
+        'URL="https://me:pw@host/?token=x"\r\n',
+        "--api-key k Bearer abcdefgh",
+    ],
     "snapshot": map(compact, SNAPSHOTS),
+    "visible_devices": ["0,1", "3,-1,2", "GPU-a1,GPU-a2-0000", "MIG-a0"],
 }
 for target, inputs in seeds.items():
     folder = Path(sys.argv[1], f"{target}.corpus")

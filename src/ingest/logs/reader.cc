@@ -1,7 +1,9 @@
 #include "ingest/logs/reader.h"
 
 #include "base/containers.h"
+#include "ingest/logs/trouble.h"
 #include "ingest/ras_report.h"
+#include "secrets/credentials.h"
 
 namespace allclear::ingest {
 namespace {
@@ -26,6 +28,17 @@ bool opens_a_quotation(std::string_view before) {
   return has(before, "+ grep ") || has(before, " prompt: '") || has(before, " prompt: \"");
 }
 
+// A group may have caught a password without the text around it that shows it to be one.
+Strings safe_values(const Strings& values, std::string_view line) {
+  if (values.empty()) return {};
+  const std::string safe_line = secrets::without_credentials(line);
+  return mapped(values, [&](const std::string& value) {
+    if (has(safe_line, value)) return value;
+    std::string safe = secrets::without_credentials(value);
+    return has(safe_line, safe) ? safe : std::string(kWithheld);
+  });
+}
+
 }  // namespace
 
 void TranscriptReader::begin(std::string name) {
@@ -41,6 +54,8 @@ void TranscriptReader::end(const std::string& problem) {
   tools_.end_of_input();
   in_root_cause_ = in_ras_report_ = false;
   ignored_ = Ignored::no;
+  heading_.clear();
+  heading_line_ = 0;
   transcript_.inputs.back().unreadable = !problem.empty();
   transcript_.inputs.back().lines = stream_->lines();
   transcript_.inputs.back().problem = problem.empty() ? stream_->problem() : problem;
@@ -69,11 +84,14 @@ void TranscriptReader::read_line(Line line) {
     last_nccl_.host = std::string_view(last_prefix_).substr(nccl->start, nccl->host.size());
     return read_nccl_lines(line, *nccl);
   }
-  match(line, nullptr);
+  const bool is_known = match(line, nullptr);
   line.strip_prefixes();
   if (line.text.empty()) return;
+  if (!heading_.empty() && std::isdigit(static_cast<unsigned char>(line.text[0])) != 0)
+    match({std::exchange(heading_, ""), line.file, heading_line_}, nullptr);
   ranks_.read_banner(line);
-  follow_tracebacks(line.text);
+  follow_tracebacks(line);
+  if (!is_known) note_trouble(line);
   read_summaries(line);
   tools_.read(line);
 }
@@ -90,13 +108,30 @@ void TranscriptReader::read_nccl_lines(const Line& line, NcclLine nccl) {
 }
 
 // Python prints the errors of destructors and finalizers, and goes on.
-void TranscriptReader::follow_tracebacks(std::string_view text) {
+void TranscriptReader::follow_tracebacks(const Line& line) {
+  const std::string_view text = line.text;
   if (text.starts_with("Exception ignored ")) {
     ignored_ = Ignored::next_traceback;
-  } else if (text.starts_with("Traceback (most")) {
+  } else if (text.starts_with("Traceback (most") || text.ends_with("Traceback (most recent call last):")) {
     ignored_ = ignored_ == Ignored::next_traceback ? Ignored::this_traceback : Ignored::no;
+    earlier_traceback_ = transcript_.traceback;
+    if (ignored_ == Ignored::no) transcript_.traceback = line.quote();
   } else if (text.ends_with(", in _run_finalizers")) {
     ignored_ = Ignored::this_traceback;
+    transcript_.traceback = earlier_traceback_;
+  }
+}
+
+void TranscriptReader::note_trouble(const Line& line) {
+  if (transcript_.unknown_failure.line > 0 || ignored_ == Ignored::next_traceback) return;
+  const Trouble trouble = trouble_in(line.text);
+  if (trouble == Trouble::none) return;
+  if (ignored_ == Ignored::this_traceback) {
+    if (trouble == Trouble::failure) ignored_ = Ignored::no;
+  } else if (trouble == Trouble::failure) {
+    transcript_.unknown_failure = line.quote();
+  } else {
+    transcript_.unknown_errors[line.file] = line.quote();
   }
 }
 
@@ -119,14 +154,22 @@ void TranscriptReader::read_summaries(const Line& line) {
     reports.back().value.append(text).append("\n");
 }
 
-void TranscriptReader::match(const Line& line, const NcclLine* nccl) {
+bool TranscriptReader::match(const Line& line, const NcclLine* nccl) {
   // A warning's file and line can tell its cause; an INFO line's prefix cannot.
   const size_t from = nccl != nullptr && nccl->info && nccl->start < kLongestName / 4
                           ? nccl->message.data() - line.text.data()
                           : 0;
   auto& sightings = transcript_.sightings;
+  bool is_known = false;
   for (const Matcher::Match& match : matcher_.match(line.text, from)) {
     const Signature* signature = match.signature;
+    is_known |= signature->weight <= Weight::harmless;
+    // A benchmark prints its heading before it can hang, so that counts only once a row of results follows.
+    if (signature->has_tag("heading") && line.number != heading_line_) {
+      heading_ = line.text;
+      heading_line_ = line.number;
+      continue;
+    }
     if (ignored_ == Ignored::this_traceback && signature->has_tag("exception")) {
       ignored_ = Ignored::no;
       continue;
@@ -149,13 +192,14 @@ void TranscriptReader::match(const Line& line, const NcclLine* nccl) {
         shown.strip_prefixes();
         const size_t stripped = shown.text.data() - line.text.data();
         sightings.push_back({signature, std::move(origin),
-                             shown.quote(match.offset - std::min(stripped, match.offset)), match.values, 0, 0,
-                             time_in(line.text)});
+                             shown.quote(match.offset - std::min(stripped, match.offset)),
+                             safe_values(match.values, line.text), 0, 0, time_in(line.text)});
       }
     }
     ++sightings[*place].count;
     if (sightings[*place].quote.file == line.file) sightings[*place].last_line = line.number;
   }
+  return is_known;
 }
 
 }  // namespace allclear::ingest
