@@ -43,7 +43,6 @@ bool is_read_by_a_rule(const std::string& name) {
                              "SLURM_NODEID",
                              "UCX_IB_GID_INDEX",
                              "UCX_NET_DEVICES",
-                             "UCX_TLS",
                              "VIRTUAL_ENV"};
   if (contains(names, name) ||
       starts_with_any(name, {"OMPI_MCA_btl_tcp_", "OMPI_MCA_oob_tcp_", "OMPI_MCA_prte_"}))

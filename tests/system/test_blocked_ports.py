@@ -2,9 +2,9 @@
 
 import pytest
 
-from lab import Lab, MakeLab, faults
+from lab import INSTALLED, Lab, MakeLab, faults
 from lab.faults import RENDEZVOUS
-from lab.runner import apply_cure, check
+from lab.runner import SNAPSHOT, apply_cure, check
 
 WINDOW = (40000, 40999)
 USUAL = [RENDEZVOUS, WINDOW]
@@ -159,6 +159,8 @@ def test_router_that_rejects_is_named(make_lab: MakeLab, family: str) -> None:
     faults.add_rule(lab.switch, "forward", f'oifname "node2-0" {rule}')
     finding = check(lab).assert_only("port.blocked", ["node2"])
     assert (finding.data["refused_by"], finding.data["open_ports"]) == ("router", USUAL_OPEN)
+    plan = lab.start([INSTALLED, "fix", "--from", SNAPSHOT]).wait().stdout
+    assert "Open the ports on the router" in plan and "nft " not in plan
     assert finding.data["address"].endswith("254")
 
 

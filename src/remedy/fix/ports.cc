@@ -78,16 +78,16 @@ struct JobTraffic {
 
 bool is_empty(const Plan& plan) { return plan.changes.empty() && plan.manual.empty(); }
 
-bool kernel_refuses(const Finding& finding) {
-  return datum_of<std::string>(finding, "refused_by") == "kernel";
-}
+// The kernel or a router refuses, so no opening in a host's firewall would help.
+bool is_refused_elsewhere(const Finding& finding) { return finding.data.contains("refused_by"); }
 
 Plans firewall_plans(const Situation& given) {
-  if (kernel_refuses(given.finding)) {
-    // No opening in a firewall would help. The finding's last remedy says where to look.
+  if (is_refused_elsewhere(given.finding)) {
+    const bool by_router = datum_of<std::string>(given.finding, "refused_by") == "router";
+    // The finding's last remedy says where to look.
     return mapped(given.finding.hosts, [&](HostId host) {
       return Plan{.host = host,
-                  .title = "Lift the kernel's ban",
+                  .title = by_router ? "Open the ports on the router" : "Lift the kernel's ban",
                   .manual = {{given.finding.remedies.back().summary}}};
     });
   }
@@ -176,7 +176,7 @@ void want_for_ports(SetupRequest& request) {
 Prospect prospect_for_ports(const Situation& given) {
   // Where no firewall can be opened, the ephemeral range can still be moved.
   if (!root_commands(given.finding, "sysctl").empty()) return Prospect::changes;
-  return kernel_refuses(given.finding) ? Prospect::none : Prospect::unknown;
+  return is_refused_elsewhere(given.finding) ? Prospect::none : Prospect::unknown;
 }
 
 Plans plan_ports(const Situation& given) {
