@@ -47,7 +47,7 @@ class DeviceList {
     const bool is_ordered = by_uuid || by_bus || take_cuda_order();
     Strings entries = split(list, ',');
     // These end the list on purpose.
-    while (!entries.empty() && (trim(entries.back()).empty() || entries.back() == "-1")) entries.pop_back();
+    while (entries.size() > 1 && (trim(entries.back()).empty() || entries.back() == "-1")) entries.pop_back();
     for (const std::string& entry : entries) {
       const auto position = by_uuid ? by_its_uuid(entry) : by_its_index(entry);
       if (!position) {

@@ -45,7 +45,7 @@ def run(machines: Sequence[Machine], *arguments: str | Path, env: Mapping[str, s
     # Files send no traffic and test no GPU, which would leave every verdict unknown.
     return runner.run(
         [],
-        ["check", "--json", "--skip", "rdma.unreachable,gpu,p2p,nvlink", *roots, *arguments],
+        ["check", "--json", "--skip", "rdma.unreachable,gpu,p2p,nvlink,pcie.small_bar", *roots, *arguments],
         folder,
         env or {},
     )

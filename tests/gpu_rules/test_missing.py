@@ -23,7 +23,8 @@ def opened_gpus(machine):
 
 
 @pytest.mark.parametrize(
-    "devices", ["2", "", "-1", "NoDevFiles", "all", "7,0", "0,0", "GPU-deadbeef", "GPU-a11c", "MIG-deadbeef"]
+    "devices",
+    ["2", "", ",", "-1", "NoDevFiles", "all", "7,0", "0,0", "GPU-deadbeef", "GPU-a11c", "MIG-deadbeef"],
 )
 def test_a_list_that_leaves_no_gpu(pair, devices):
     finding = seeing(pair, devices).assert_only("gpu.missing", HOST)
