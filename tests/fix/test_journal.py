@@ -174,6 +174,18 @@ def test_a_change_that_cuts_the_host_off_undoes_itself(lab: Lab) -> None:
     assert lab.paste("ssh node2 echo back") == "back\n"
 
 
+def test_without_systemd_cron_undoes_what_a_reboot_left_unconfirmed(lab: Lab) -> None:
+    node = lab["node2"]
+    node.mkdir("/etc/cron.d")
+    load_nftables(node)
+    before = state(node)
+    give_script(lab, node)
+    node.run("sh /root/fix.sh")
+    assert "unconfirmed" in node.run("sh /root/fix.sh")
+    node.run(node.run("cat /etc/cron.d/allclear-rollback").removeprefix("@reboot root "))
+    assert differences(before, state(node)) == [] and entries(node) == []
+
+
 def test_mtu_is_kept_once_a_fresh_login_confirms_it(make_lab: MakeLab) -> None:
     lab = make_lab(3, networks=2, mtu=9000)
     lab.manage_over_second_network()

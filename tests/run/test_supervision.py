@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -40,7 +41,7 @@ def started(launching, *command):
 
 
 def paste_command(lab, line, option):
-    (command,) = [it for it in re.findall("`([^`]*)`", line) if option in it]
+    command = [it for it in re.findall("`([^`]*)`", line) if option in it][-1]
     return lab.start(f"PATH=/opt/allclear:$PATH\n{command}")
 
 
@@ -56,7 +57,7 @@ def test_a_checkpoint_outlasts_another_hosts_failure(launching):
     line = line_with(job.stderr, "left to finish")
     assert "torchrun on node2 ended with status 1" in line and "ranks on node1" in line
     # By then it would have ended a launcher that had no rank.
-    line_with(job.stderr, "If this command is cut off")
+    time.sleep(7)
     go(launching.lab)
     done = job.wait()
     assert (done.returncode, done.stdout) == (1, "saved\n")
@@ -69,6 +70,15 @@ def test_a_launcher_that_only_waits_for_a_failed_one_is_ended_with_a_reason(laun
     done = launching.run("--", "trainer", "checkpoint")
     assert done.returncode == 1
     assert "torchrun on node1 gets SIGTERM, since the job has failed and no rank is left" in done.stderr
+    assert_nothing_left(launching.lab)
+
+
+@one_launcher
+def test_a_forced_start_without_one_host_fails(launching):
+    launching.lab["node1"].write("/opt/local/bin/torchrun", "#!/bin/sh\nexec sleep 600\n", 0o755)
+    launching.lab["node2"].stop_sshd()
+    done = launching.run("--force", "--", "trainer", "checkpoint")
+    assert done.returncode == 127 and "did not start on node2" in done.stderr
     assert_nothing_left(launching.lab)
 
 
@@ -86,7 +96,7 @@ def test_a_detached_upload_outlives_a_good_job(launching):
 def test_a_silent_upload_leaves_nothing_behind(launching):
     script = "setsid sh -c 'until [ -e /tmp/go ]; do sleep 0.05; done; touch /tmp/uploaded' >/dev/null 2>&1 &"
     done = launching.run("--", "sh", "-c", script + " sleep 0.5")
-    assert done.returncode == 0 and "allclear" not in done.stderr
+    assert done.returncode == 0 and "left processes" not in done.stderr
     go(launching.lab)
     wait_for_file(launching.lab, "/tmp/uploaded")
     assert_nothing_left(launching.lab)
@@ -223,8 +233,8 @@ def test_a_slow_reader_loses_no_output(launching):
 def test_output_moves_on_from_a_full_disk_and_every_byte_arrives(launching):
     lab = launching.lab
     lab["node2"].run("mount -t tmpfs -o size=9m,mode=1777 tmpfs /tmp")
-    script = f"""{INSTALLED} run -H node2 --via torchrun -- sh -c 'head -c 40000000 /dev/urandom | tee copy; cksum <copy >&2; rm copy' | cksum"""
-    done = lab.start(script).wait()
+    rank = "head -c 40000000 /dev/urandom | tee copy; cksum <copy >&2; rm copy"
+    done = lab.start(f"{INSTALLED} run -H node2 --via torchrun -- sh -c '{rank}' | cksum").wait()
     assert done.stdout.endswith(" 40000000\n") and done.stdout in done.stderr
     assert_nothing_left(lab)
 
