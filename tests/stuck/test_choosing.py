@@ -59,12 +59,12 @@ def test_ranks_on_hosts_not_named_are_not_called_dead(make_lab: MakeLab) -> None
 
 
 def test_details_hold_only_the_jobs_variables_and_no_control_codes(host: Lab) -> None:
-    env = rank_variables(0, 1) | {"GLOO_NOTE": "a\x1b[2Jb", "API_TOKEN": "hunter2"}
+    env = rank_variables(0, 1) | {"NCCL_HOSTID": "a\x1b[2Jb", "API_TOKEN": "hunter2"}
     rank = StandIn(host.console, env, "listen:29500", before="ulimit -Sn 2000")
     done = run_stuck(host, "-v")
     text = " ".join(done.stdout.split())
     assert done.returncode == 3 and f"rank 0, process {rank.pid} on node1" in text, done
-    assert "GLOO_NOTE=a" in text and "of 2000 files" in text
+    assert "NCCL_HOSTID=a" in text and "of 2000 files" in text
     assert "\x1b" not in text and "hunter2" not in text
     assert rank.visits() == 0
 
