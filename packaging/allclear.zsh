@@ -1,7 +1,7 @@
 #compdef allclear
 # Made by `make docs` from the program itself. Do not edit.
 local command=check
-local -a causes=(app app.collective_mismatch app.cuda_error app.duplicate_gpu app.gpu_oom app.rank_died app.slow_rank cluster cluster.drift dns dns.hostname_loopback dns.unresolvable dns.wrong_address efa efa.bad_setting efa.fork_safe efa.huge_pages efa.no_device efa.page_limit efa.placement efa.plugin_missing efa.security_group efa.too_few_interfaces gpu gpu.driver_library_mismatch gpu.driver_too_old gpu.fell_off_bus gpu.memory_error gpu.unusable gpu.xid host host.cumem_numa host.memlock host.nofile host.oom_kill host.shm_too_small host.unresponsive ib ib.no_subnet_manager ib.partition_mismatch launch launch.agent launch.command launch.env_not_forwarded launch.kubectl launch.no_mpi_build launch.placeholder launch.remote_path launch.slots launch.srun launch.ssh launch.too_many_ranks launch.wrong_master_addr log log.harmless nccl nccl.bad_setting nccl.bad_topology_file nccl.bug nccl.diagnostics nccl.failed nccl.slow nccl.too_old nccl.transport_mismatch nccl.unexpected_choice nccl.version_mismatch nccl.wrong_library net net.corruption net.duplicate_address net.ifname_no_match net.ipv6_mismatch net.listen_backlog net.mtu_black_hole net.neighbour_table net.no_interface net.overlapping_subnets net.slow_link net.subnet_mismatch net.unreachable net.wrong_interface nvlink nvlink.fabric_manager nvlink.link_error nvlink.nvls p2p p2p.corruption p2p.driver_bug p2p.slow pcie pcie.acs pcie.iommu pcie.link_degraded pcie.small_bar port port.blocked port.in_use rdma rdma.corruption rdma.link_degraded rdma.mixed_link_layers rdma.no_address rdma.no_device_in_container rdma.no_driver rdma.no_gdr rdma.no_libibverbs rdma.port_down rdma.retry_exceeded rdma.slow_link rdma.socket_fallback rdma.unreachable rdma.unusable rdma.wrong_hca roce roce.cross_rail roce.gid_index roce.lossy_fabric roce.mtu_mismatch)
+local -a causes=(app app.collective_mismatch app.cuda_error app.duplicate_gpu app.gpu_oom app.rank_died app.slow_rank cluster cluster.drift dns dns.hostname_loopback dns.unresolvable dns.wrong_address efa efa.bad_setting efa.fork_safe efa.huge_pages efa.no_device efa.page_limit efa.placement efa.plugin_missing efa.security_group efa.too_few_interfaces gpu gpu.busy gpu.driver_library_mismatch gpu.driver_too_old gpu.fell_off_bus gpu.memory_error gpu.missing gpu.unusable gpu.xid host host.cumem_numa host.memlock host.nofile host.oom_kill host.shm_too_small host.unresponsive ib ib.no_subnet_manager ib.partition_mismatch launch launch.agent launch.command launch.env_not_forwarded launch.kubectl launch.no_mpi_build launch.placeholder launch.remote_path launch.slots launch.srun launch.ssh launch.too_many_ranks launch.wrong_master_addr log log.harmless nccl nccl.bad_setting nccl.bad_topology_file nccl.bug nccl.diagnostics nccl.failed nccl.slow nccl.too_old nccl.transport_mismatch nccl.unexpected_choice nccl.version_mismatch nccl.wrong_library net net.corruption net.duplicate_address net.ifname_no_match net.ipv6_mismatch net.listen_backlog net.mtu_black_hole net.neighbour_table net.no_interface net.overlapping_subnets net.packet_loss net.slow_link net.subnet_mismatch net.unreachable net.wrong_interface nvlink nvlink.fabric_manager nvlink.link_error nvlink.nvls p2p p2p.corruption p2p.driver_bug p2p.slow pcie pcie.acs pcie.iommu pcie.link_degraded pcie.small_bar port port.blocked port.in_use rdma rdma.corruption rdma.link_degraded rdma.mixed_link_layers rdma.no_address rdma.no_device_in_container rdma.no_driver rdma.no_gdr rdma.no_libibverbs rdma.port_down rdma.retry_exceeded rdma.slow_link rdma.socket_fallback rdma.unreachable rdma.unusable rdma.wrong_hca roce roce.cross_rail roce.gid_index roce.lossy_fabric roce.mtu_mismatch)
 if [[ $words[2] != -* ]]; then
   local -a summaries=(
     'check:Will a job work on these hosts, and if not, why?'
@@ -31,8 +31,9 @@ case $command in
       '*-H[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hosts[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hostfile[An MPI or DeepSpeed host file]:FILE:_files' \
-      '*-e[A variable of the job, over those that you export]:NAME=VALUE: ' \
-      '*--env[A variable of the job, over those that you export]:NAME=VALUE: ' \
+      '*-e[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env-file[Variables of the job, a NAME=VALUE on each line]:FILE:_files' \
       '*--master[The rendezvous (default\: MASTER_ADDR or the first host, port 29500)]:HOST[\:PORT]:_hosts' \
       '*--for[The job'"'"'s libraries, of nccl,gloo,mpi (default\: nccl,gloo)]:LIST:(nccl gloo mpi)' \
       '*--nccl-version[Predict for this release, not the one found]:X.Y.Z: ' \
@@ -40,6 +41,7 @@ case $command in
       '*--no-port-search[When ports are blocked, do not search for the open ones]' \
       '*--all-pairs[Test every pair of hosts, however many there are]' \
       '*--include-busy[Test GPUs that are in use too]' \
+      '*--expect-gpus[Each host must offer the job this many usable GPUs]:N: ' \
       '*--agent-path[Run this allclear on the hosts, and never copy one]:PATH:_files' \
       '*--launcher[ssh, srun or kubectl (default\: srun inside an allocation, else ssh)]:NAME:(ssh srun kubectl)' \
       '*--launcher-arg[One more for srun or kubectl, as in --launcher-arg=--context=prod]:WORD: ' \
@@ -75,13 +77,15 @@ case $command in
       '*-H[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hosts[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hostfile[An MPI or DeepSpeed host file]:FILE:_files' \
-      '*-e[A variable of the job, over those that you export]:NAME=VALUE: ' \
-      '*--env[A variable of the job, over those that you export]:NAME=VALUE: ' \
+      '*-e[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env-file[Variables of the job, a NAME=VALUE on each line]:FILE:_files' \
       '*--master[The rendezvous (default\: MASTER_ADDR or the first host, port 29500)]:HOST[\:PORT]:_hosts' \
       '*--for[The job'"'"'s libraries, of nccl,gloo,mpi (default\: nccl,gloo)]:LIST:(nccl gloo mpi)' \
       '*--no-port-search[When ports are blocked, do not search for the open ones]' \
       '*--all-pairs[Test every pair of hosts, however many there are]' \
       '*--include-busy[Test GPUs that are in use too]' \
+      '*--expect-gpus[Each host must offer the job this many usable GPUs]:N: ' \
       '*--agent-path[Run this allclear on the hosts, and never copy one]:PATH:_files' \
       '*--launcher[ssh, srun or kubectl (default\: srun inside an allocation, else ssh)]:NAME:(ssh srun kubectl)' \
       '*--launcher-arg[One more for srun or kubectl, as in --launcher-arg=--context=prod]:WORD: ' \
@@ -160,8 +164,9 @@ case $command in
       '*-H[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hosts[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hostfile[An MPI or DeepSpeed host file]:FILE:_files' \
-      '*-e[A variable of the job, over those that you export]:NAME=VALUE: ' \
-      '*--env[A variable of the job, over those that you export]:NAME=VALUE: ' \
+      '*-e[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env-file[Variables of the job, a NAME=VALUE on each line]:FILE:_files' \
       '*--master[The rendezvous (default\: MASTER_ADDR or the first host, port 29500)]:HOST[\:PORT]:_hosts' \
       '*--for[The job'"'"'s libraries, of nccl,gloo,mpi (default\: nccl,gloo)]:LIST:(nccl gloo mpi)' \
       '*--nccl-version[Predict for this release, not the one found]:X.Y.Z: ' \
@@ -169,6 +174,7 @@ case $command in
       '*--no-port-search[When ports are blocked, do not search for the open ones]' \
       '*--all-pairs[Test every pair of hosts, however many there are]' \
       '*--include-busy[Test GPUs that are in use too]' \
+      '*--expect-gpus[Each host must offer the job this many usable GPUs]:N: ' \
       '*--agent-path[Run this allclear on the hosts, and never copy one]:PATH:_files' \
       '*--launcher[ssh, srun or kubectl (default\: srun inside an allocation, else ssh)]:NAME:(ssh srun kubectl)' \
       '*--launcher-arg[One more for srun or kubectl, as in --launcher-arg=--context=prod]:WORD: ' \
@@ -202,8 +208,9 @@ case $command in
       '*-H[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hosts[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hostfile[An MPI or DeepSpeed host file]:FILE:_files' \
-      '*-e[A variable of the job, over those that you export]:NAME=VALUE: ' \
-      '*--env[A variable of the job, over those that you export]:NAME=VALUE: ' \
+      '*-e[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env-file[Variables of the job, a NAME=VALUE on each line]:FILE:_files' \
       '*--master[The rendezvous (default\: MASTER_ADDR or the first host, port 29500)]:HOST[\:PORT]:_hosts' \
       '*--for[The job'"'"'s libraries, of nccl,gloo,mpi (default\: nccl,gloo)]:LIST:(nccl gloo mpi)' \
       '*--nccl-version[Predict for this release, not the one found]:X.Y.Z: ' \
@@ -211,6 +218,7 @@ case $command in
       '*--no-port-search[When ports are blocked, do not search for the open ones]' \
       '*--all-pairs[Test every pair of hosts, however many there are]' \
       '*--include-busy[Test GPUs that are in use too]' \
+      '*--expect-gpus[Each host must offer the job this many usable GPUs]:N: ' \
       '*--agent-path[Run this allclear on the hosts, and never copy one]:PATH:_files' \
       '*--launcher[ssh, srun or kubectl (default\: srun inside an allocation, else ssh)]:NAME:(ssh srun kubectl)' \
       '*--launcher-arg[One more for srun or kubectl, as in --launcher-arg=--context=prod]:WORD: ' \
@@ -233,6 +241,8 @@ case $command in
       '*--quiet[Show only a line for each problem, and the verdict]' \
       '*--via[mpirun, torchrun or srun (default\: srun under Slurm, torchrun for Python, else mpirun)]:LAUNCHER:(mpirun torchrun srun)' \
       '*--print[Print the complete command and start nothing]' \
+      '*--follow[Show the output of a job that an earlier run left on these hosts]:[ID]: ' \
+      '*--stop[End such a job, as SIGTERM would]:[ID]: ' \
       '*:file:_files'
     ;;
   env)
@@ -242,8 +252,9 @@ case $command in
       '*-H[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hosts[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hostfile[An MPI or DeepSpeed host file]:FILE:_files' \
-      '*-e[A variable of the job, over those that you export]:NAME=VALUE: ' \
-      '*--env[A variable of the job, over those that you export]:NAME=VALUE: ' \
+      '*-e[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env-file[Variables of the job, a NAME=VALUE on each line]:FILE:_files' \
       '*--master[The rendezvous (default\: MASTER_ADDR or the first host, port 29500)]:HOST[\:PORT]:_hosts' \
       '*--for[The job'"'"'s libraries, of nccl,gloo,mpi (default\: nccl,gloo)]:LIST:(nccl gloo mpi)' \
       '*--nccl-version[Predict for this release, not the one found]:X.Y.Z: ' \
@@ -251,6 +262,7 @@ case $command in
       '*--no-port-search[When ports are blocked, do not search for the open ones]' \
       '*--all-pairs[Test every pair of hosts, however many there are]' \
       '*--include-busy[Test GPUs that are in use too]' \
+      '*--expect-gpus[Each host must offer the job this many usable GPUs]:N: ' \
       '*--agent-path[Run this allclear on the hosts, and never copy one]:PATH:_files' \
       '*--launcher[ssh, srun or kubectl (default\: srun inside an allocation, else ssh)]:NAME:(ssh srun kubectl)' \
       '*--launcher-arg[One more for srun or kubectl, as in --launcher-arg=--context=prod]:WORD: ' \
@@ -279,8 +291,9 @@ case $command in
       '*-H[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hosts[a,b  user@a  node\[01-16,20\]  a\:8 (default\: the Slurm allocation, else this host)]:LIST:_hosts' \
       '*--hostfile[An MPI or DeepSpeed host file]:FILE:_files' \
-      '*-e[A variable of the job, over those that you export]:NAME=VALUE: ' \
-      '*--env[A variable of the job, over those that you export]:NAME=VALUE: ' \
+      '*-e[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env[A variable of the job; a name alone passes on the one that you export]:NAME[=VALUE]: ' \
+      '*--env-file[Variables of the job, a NAME=VALUE on each line]:FILE:_files' \
       '*--master[The rendezvous (default\: MASTER_ADDR or the first host, port 29500)]:HOST[\:PORT]:_hosts' \
       '*--for[The job'"'"'s libraries, of nccl,gloo,mpi (default\: nccl,gloo)]:LIST:(nccl gloo mpi)' \
       '*--nccl-version[Predict for this release, not the one found]:X.Y.Z: ' \
@@ -288,6 +301,7 @@ case $command in
       '*--no-port-search[When ports are blocked, do not search for the open ones]' \
       '*--all-pairs[Test every pair of hosts, however many there are]' \
       '*--include-busy[Test GPUs that are in use too]' \
+      '*--expect-gpus[Each host must offer the job this many usable GPUs]:N: ' \
       '*--agent-path[Run this allclear on the hosts, and never copy one]:PATH:_files' \
       '*--from[Judge a snapshot and contact no host (- is standard input)]:FILE:_files' \
       '*--root[Read sys/, proc/ and etc/ under DIR, and run no probe; repeat it for more hosts]:DIR:_files -/' \

@@ -38,9 +38,9 @@ def test_each_message_leads_and_its_look_alike_does_not(explain, words):
 
 
 def test_every_published_cause_has_a_text(shared):
-    published = re.findall(
-        r"^\| `([a-z0-9]+\.\w+)`", (shared / "reference/causes.md").read_text(), re.MULTILINE
-    )
+    # The list ends with ids that are reserved for causes to come.
+    listed = (shared / "reference/causes.md").read_text().partition("## To add")[0]
+    published = re.findall(r"^\| `([a-z0-9]+\.\w+)`", listed, re.MULTILINE)
     assert len(published) > 70 and set(published) <= set(FAULTS)
 
 

@@ -8,17 +8,15 @@
 namespace allclear::testing {
 namespace {
 
-namespace firewall = remedy::firewall;
-
-firewall::Trace trace_of(const firewall::Ruleset& ruleset) {
-  const firewall::Flow flow{true,   *IpAddress::parse("10.0.0.1"),    IpAddress::parse("10.0.0.2"),
-                            "eth0", {{29500, 29500}, {32768, 60999}}, {{29500, 29500}}};
-  return firewall::trace(ruleset, ruleset.chains.at(0), {flow});
+firewall::Trace trace_of(const remedy::firewall::Ruleset& ruleset) {
+  const remedy::firewall::Flow flow{true,   *IpAddress::parse("10.0.0.1"),    IpAddress::parse("10.0.0.2"),
+                                    "eth0", {{29500, 29500}, {32768, 60999}}, {{29500, 29500}}};
+  return remedy::firewall::trace(ruleset, ruleset.chains.at(0), {flow});
 }
 
 // "open", "banned", "doubtful", or the index at which the accept goes.
-std::string fate_in(const firewall::Ruleset& ruleset) {
-  const firewall::Trace found = trace_of(ruleset);
+std::string fate_in(const remedy::firewall::Ruleset& ruleset) {
+  const remedy::firewall::Trace found = trace_of(ruleset);
   if (!found.bans.empty()) return "banned";
   if (found.openings.empty()) return "open";
   return found.certain ? std::to_string(found.openings[0].index) : "doubtful";
@@ -49,7 +47,7 @@ TEST(Firewalls, AnNftablesChainIsOpenedOnlyWhereItStopsTheJob) {
            {"fib daddr type broadcast drop; fib daddr type local drop", "1"},
            {"fib saddr . iif oif missing drop", "doubtful"},
            {"limit rate over 100/second drop; tcp dport > 1023 drop", "1"}})
-    EXPECT_EQ(fate_in(firewall::parse_nft(nft_table(rules))), fate) << rules;
+    EXPECT_EQ(fate_in(remedy::firewall::parse_nft(nft_table(rules))), fate) << rules;
 }
 
 TEST(Firewalls, AnIptablesChainIsOpenedOnlyWhereItStopsTheJob) {
@@ -63,9 +61,9 @@ TEST(Firewalls, AnIptablesChainIsOpenedOnlyWhereItStopsTheJob) {
             "doubtful"},
            {"-A INPUT -m comment --comment \"-j DROP\" -j ACCEPT", "open"},
            {"-A INPUT -p tcp ! --dport 22 -j DROP", "0"}})
-    EXPECT_EQ(
-        fate_in(firewall::parse_iptables("*filter\n:INPUT ACCEPT [0:0]\n" + rules + "\nCOMMIT\n", "ip")),
-        fate)
+    EXPECT_EQ(fate_in(remedy::firewall::parse_iptables(
+                  "*filter\n:INPUT ACCEPT [0:0]\n" + rules + "\nCOMMIT\n", "ip")),
+              fate)
         << rules;
 }
 
@@ -78,15 +76,16 @@ TEST(Firewalls, AnAcceptAtTheSpotOpensTheStoredChain) {
     for (int i = any_int(0, 6); i > 0; --i)
       body += *rc::gen::elementOf(separators) + *rc::gen::elementOf(rules);
     std::string text = nft_table(body);
-    const firewall::Ruleset before = firewall::parse_nft(text);
-    const firewall::Position at = trace_of(before).openings.at(0);
-    const firewall::Spot& spot =
+    const remedy::firewall::Ruleset before = remedy::firewall::parse_nft(text);
+    const remedy::firewall::Position at = trace_of(before).openings.at(0);
+    const remedy::firewall::Spot& spot =
         at.index < at.chain->entries.size() ? at.chain->entries[at.index].ahead : at.chain->end;
     text.insert(spot.offset, spot.before + "ip saddr 10.0.0.1 accept" + spot.after);
-    const firewall::Ruleset after = firewall::parse_nft(text);
-    const firewall::Trace left = trace_of(after);
-    RC_ASSERT(!any_of(left.openings,
-                      [&](const firewall::Position& it) { return it.chain->name == at.chain->name; }));
+    const remedy::firewall::Ruleset after = remedy::firewall::parse_nft(text);
+    const remedy::firewall::Trace left = trace_of(after);
+    RC_ASSERT(!any_of(left.openings, [&](const remedy::firewall::Position& it) {
+      return it.chain->name == at.chain->name;
+    }));
   });
 }
 
@@ -100,14 +99,14 @@ TEST(Firewalls, OnlyTheHarmfulLinesOfTheFirstReleaseAreTakenOut) {
   const std::string harmless = "include \"/t.nft\"\n" + appended("t");
   HostSetup setup{.known = true};
   setup.files["/t.nft"] = {HostFile::State::read, nft_table("policy drop")};
-  setup.files[firewall::kNftFileOnDebian] = {HostFile::State::read, harmless};
-  EXPECT_TRUE(firewall::remove_leftovers(setup, 0).changes.empty());
+  setup.files[remedy::firewall::kNftFileOnDebian] = {HostFile::State::read, harmless};
+  EXPECT_TRUE(remedy::firewall::remove_leftovers(setup, 0).changes.empty());
 
-  setup.files[firewall::kNftFileOnDebian].content += appended("later");
-  EXPECT_EQ(std::get<FileChange>(firewall::remove_leftovers(setup, 0).changes.at(0)).after, harmless);
+  setup.files[remedy::firewall::kNftFileOnDebian].content += appended("later");
+  EXPECT_EQ(std::get<FileChange>(remedy::firewall::remove_leftovers(setup, 0).changes.at(0)).after, harmless);
 
   setup.files["/t.nft"].state = HostFile::State::unreadable;
-  const Plan unsure = firewall::remove_leftovers(setup, 0);
+  const Plan unsure = remedy::firewall::remove_leftovers(setup, 0);
   EXPECT_TRUE(unsure.changes.empty());
   EXPECT_EQ(unsure.manual.size(), 1U);
 }
