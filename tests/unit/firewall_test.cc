@@ -8,7 +8,7 @@
 namespace allclear::testing {
 namespace {
 
-firewall::Trace trace_of(const remedy::firewall::Ruleset& ruleset) {
+remedy::firewall::Trace trace_of(const remedy::firewall::Ruleset& ruleset) {
   const remedy::firewall::Flow flow{true,   *IpAddress::parse("10.0.0.1"),    IpAddress::parse("10.0.0.2"),
                                     "eth0", {{29500, 29500}, {32768, 60999}}, {{29500, 29500}}};
   return remedy::firewall::trace(ruleset, ruleset.chains.at(0), {flow});
