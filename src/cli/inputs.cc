@@ -130,6 +130,8 @@ Result<diagnose::Selection> selection_from(const Options& options) {
   if (!any_of(names, [&](const std::string& name) { return selection.includes(name); })) {
     return failure("--only and --skip leave nothing to check");
   }
+  if (options.expected_gpus && (contains(*skip, "gpu") || contains(*skip, "gpu.missing")))
+    return failure("--expect-gpus asks for gpu.missing, which --skip leaves out");
   return selection;
 }
 

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/given_variables.h"
 #include "cli/options.h"
+#include "secrets/credentials.h"
 
 namespace allclear::cli {
 namespace {
@@ -53,7 +54,8 @@ int main(int argc, char** argv) {
     const allclear::Strings arguments(argv + 1, argv + argc);
     hide_given_values(argc, argv);
     const auto status = run(arguments);
-    if (!status) tell("allclear: " + status.error());
+    // An error may quote what was typed in the wrong place.
+    if (!status) tell("allclear: " + allclear::secrets::without_credentials(status.error()));
     return status.value_or(kExitBadUsage);
   } catch (const std::exception& error) {
     tell(std::string("allclear: could not finish: ") + error.what());

@@ -50,19 +50,23 @@ Result<int> rejoin_job(const Options& options) {
                        progress);
   fleet.launch();
   const supervise::Cluster cluster = cluster_of(fleet, *investigation, options.quiet);
-  const Strings ids = supervise::job_ids(cluster);
+  const Strings ids = supervise::job_ids(cluster, false);
+  const Strings running = supervise::job_ids(cluster, true);
   line.clear();
   const auto silent = filtered(hosts, [](const Host& it) { return it.contact.reach != Reach::ok; });
   for (const Host& host : spread_over(silent, 3))
     tell(sformat("allclear: {} was not reached: {}", host.name,
                  host.contact.detail.empty() ? "it did not answer in time" : host.contact.detail));
-  if (id.empty() && ids.size() > 1)
-    return failure("these hosts have several jobs; give {} one of {}", option, listed(ids, ids.size()));
-  if (id.empty() && !ids.empty()) id = ids[0];
+  const Strings& choices = running.empty() ? ids : running;
+  if (id.empty() && choices.size() > 1)
+    return failure("these hosts have several jobs that {}; give {} one of {}",
+                   running.empty() ? "have ended" : "run", option, listed(choices, choices.size()));
+  if (id.empty() && !choices.empty()) id = choices[0];
   if (!contains(ids, id)) {
     tell(sformat("allclear: {} was found on the hosts that answered{}.",
                  id.empty() ? "No job" : "No job " + id,
-                 ids.empty() ? "" : "; they have " + listed(ids, ids.size())));
+                 ids.empty() ? "; name the same hosts as when it was started"
+                             : "; they have " + listed(ids, ids.size())));
     return silent.empty() ? kExitBroken : kExitUnknown;
   }
   if (options.follow) return exit_status(supervise::follow_job(cluster, id));

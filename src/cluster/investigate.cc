@@ -4,7 +4,6 @@
 #include "cluster/bench/rounds.h"
 #include "cluster/rdma_round.h"
 #include "cluster/tcp_round.h"
-#include "secrets/credentials.h"
 #include "secrets/withhold.h"
 
 namespace allclear::cluster {
@@ -103,8 +102,10 @@ void Visit::gather(const Job& job, const std::function<void(HostId, HostFacts&)>
                .job = job,
                .hosts = std::move(evidence_.hosts)};
   // A secret is for the job alone, and no probe needs it.
-  for (Environment* variables : {&evidence_.job.exported, &evidence_.job.given})
-    std::erase_if(*variables, [](const auto& it) { return secrets::looks_secret(it.first, it.second); });
+  for (Environment* variables : {&evidence_.job.exported, &evidence_.job.given}) {
+    secrets::withhold_values(*variables, secrets::Withhold::secrets_only);
+    std::erase_if(*variables, [](const auto& it) { return it.second == kWithheld; });
+  }
   collect_facts(fleet_, evidence_);
   for (HostId id = 0; id < static_cast<HostId>(evidence_.hosts.size()) && amend; ++id) {
     if (auto& facts = evidence_.hosts[id].facts) amend(id, *facts);

@@ -68,7 +68,8 @@ Result<void> take_entry(std::string_view& rest, const Environment& shell, Enviro
   }
   const size_t equals = line.find('=');
   Strings words = tokens(line.substr(0, equals));
-  if (words.size() == 2 && words[0] == "export") words.erase(words.begin());
+  const bool is_for_a_shell = words.size() == 2 && words[0] == "export";
+  if (is_for_a_shell) words.erase(words.begin());
   if (words.size() != 1 || !is_variable_name(words[0])) return failure("it is not NAME=VALUE");
   const std::string& name = words[0];
   if (equals == std::string_view::npos) {
@@ -80,8 +81,12 @@ Result<void> take_entry(std::string_view& rest, const Environment& shell, Enviro
     return {};
   }
   rest.remove_prefix(equals + 1);
+  const bool is_quoted = starts_with_any(trim(line.substr(equals + 1)), {"'", "\""});
   const auto value = take_value(rest);
   if (!value) return tl::unexpected(value.error());
+  if (is_for_a_shell && !is_quoted && value->find_first_of(" \t;") != std::string::npos)
+    return failure(
+        "a shell would end the value at its first space or \";\"; quote it, and give each variable a line");
   variables[name] = *value;
   if (has(*value + ":", "$" + name + ":") || has(*value, "${" + name + "}") || has(*value, "${" + name + ":"))
     return failure("{} refers to itself, and nothing here is expanded; export it from your shell instead",

@@ -90,7 +90,7 @@ Result<std::vector<Host>> parse_entry(std::string_view entry) {
     pattern.user = entry.substr(0, at);
     entry.remove_prefix(at + 1);
     if (!is_word(pattern.user, "._-@") || pattern.user[0] == '-') {
-      return failure("{} is not a user name", in_quotes(pattern.user));
+      return failure("what stands before the @ is not a user name");
     }
   }
   const size_t colon = entry.rfind(':');

@@ -9,25 +9,25 @@ namespace {
 
 // Those of Linux, Python and the GPU stack, and those that other aliases are made of.
 bool is_common_word(const std::string& word) {
-  static const Strings words =
-      sorted_unique(tokens("aarch allclear amazon amd anaconda api app apps arch arm aws bin boot build c "
-                           "cache cargo cc compat conda "
-                           "condabin conf config cpu cu cuda cudart cudnn cupti d data debug dev dist domain "
-                           "dri driver drivers ec efa egg env "
-                           "envs etc example export extras fabric fastrak fsx games gcc gdrcopy gib gloo gnu "
-                           "go gpfs graph h home homes host "
-                           "hosts hpc hpcx ib ibverbs include install intel json k keys known kube lib "
-                           "libexec limits linux local log logs lustre "
-                           "m mamba mambaforge mca media mellanox micromamba miniconda miniforge ml mlx mnt "
-                           "mnnvl modules mpi nccl ndv net nfs "
-                           "none nv nvidia nvml nvshmem ofi ompi openmpi opt p packages params plugin "
-                           "plugins preload profiler project projects "
-                           "py pyenv python pytorch r raid rccl rdma rdmav redacted rocm root run s sbin "
-                           "sbsa scratch security sh share shared sharp shims "
-                           "shm site slurm snap so socket software spack src srv ssh stubs sw targets tcpx "
-                           "tcpxo tmp topo topology torch tuner "
-                           "txt ubuntu ucc ucx user users usr v var venv verbs versions virtualenvs work "
-                           "workspace wsl x xl xlarge xml"));
+  static const Strings words = sorted_unique(
+      tokens("aarch allclear amazon amd anaconda api app apps arch arm aws bin boot build c "
+             "cache cargo cc compat conda "
+             "condabin conf config cpu cu cuda cudart cudnn cupti d data debug dev dist domain "
+             "dri driver drivers ec efa egg env "
+             "envs etc example export extras fabric fastrak fsx games gcc gdrcopy gib gloo gnu "
+             "go gpfs graph h home homes host "
+             "hosts hpc hpcx ib ibext ibverbs include install intel json k keys known kube lib "
+             "libexec limits linux local log logs lustre "
+             "m mamba mambaforge mca media mellanox micromamba miniconda miniforge ml mlx mnt "
+             "mnnvl modules mpi nccl ndv net nfs "
+             "none nv nvidia nvml nvshmem ofi ompi openmpi opt p packages params plugin "
+             "plugins preload profiler project projects "
+             "py pyenv python pytorch r raid rccl rdma rdmav redacted rocm root run s sbin "
+             "sbsa scratch security sh share shared sharp shims "
+             "shm site slurm snap so socket software spack spcx src srv ssh stubs sw targets tcpx "
+             "tcpxo tmp topo topology torch tuner "
+             "txt ubuntu ucc ucx user users usr v var venv verbs versions virtualenvs work "
+             "workspace wsl x xl xlarge xml"));
   const auto is_listed = [](const std::string& it) {
     return std::binary_search(words.begin(), words.end(), it);
   };

@@ -20,7 +20,8 @@ Holds holds_under(std::string_view name) {
                                   "parent", "pci", "remote", "FI_PROVIDER", "NCCL_IB_HCA", "NCCL_NET");
   if (contains(kVocabulary, name)) return Holds::nothing;
   const bool is_path = name == "path" || name.ends_with("PATH") || name.ends_with("_FILE") ||
-                       name == "LD_PRELOAD" || name == "VIRTUAL_ENV" || name == "CONDA_PREFIX";
+                       name.ends_with("_PLUGIN") || name == "LD_PRELOAD" || name == "VIRTUAL_ENV" ||
+                       name == "CONDA_PREFIX";
   if (is_path) return Holds::paths;
   return contains(kDevices, name) || name.ends_with("_IFNAME") ? Holds::identifiers : Holds::anything;
 }

@@ -57,8 +57,9 @@ Strings job_arguments(const Evidence& evidence) {
   for (const std::string& path : job.env_files) append(words, {"--env-file", path});
   for (const auto& [name, value] : job.given) {
     if (!job.env_files.empty() && contains(job.from_env_files, name)) continue;
-    append(words, {"-e", value != kWithheld && secrets::may_show(name, value) ? sformat("{}={}", name, value)
-                                                                              : name});
+    append(words,
+           {"-e",
+            !has(value, kWithheld) && secrets::may_show(name, value) ? sformat("{}={}", name, value) : name});
   }
   return words;
 }

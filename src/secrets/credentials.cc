@@ -25,12 +25,13 @@ std::string in_capitals(std::string_view name) {
 // Whole words count, so that TOKENIZERS_PARALLELISM, MAX_TOKENS and NCCL_IB_PKEY are no secrets.
 bool is_secret_name(std::string_view name) {
   static const RE2 secret(
-      R"((?:^|_)(?:PASS|PW|KEYS?|AUTH|AUTHORIZATION|CREDS|DSN|COOKIE|SAS|WEBHOOK|BEARER|JWT)\d*(?:_|$)|)"
-      R"((?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|PASSCODE|CREDENTIALS?|SSHPASS|(?:API|ACCESS|SECRET|AUTH|PRIVATE|ACCOUNT)KEY))"
+      R"((?:^|_)(?:PW|KEYS?|AUTH|AUTHORIZATION|CREDS|DSN|COOKIE|SAS|WEBHOOK|BEARER|JWT)\d*(?:_|$)|)"
+      R"((?:TOKEN|SECRETS?|PASSWORDS?|PASSWD|PASSPHRASE|PASSCODE|CREDENTIALS?|PASS|(?:API|ACCESS|SECRET|AUTH|PRIVATE|ACCOUNT)KEY))"
       R"(\d*(?:_|$)|_(?:PWD|PAT|SIGNATURE|CONNECTION_STRING)$)",
       RE2::Latin1);
   static const RE2 describes_one(
-      R"(_(?:PATH|FILE|DIR|SOCK|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE|ERROR|EXCEPTION|WARNING|FAILED)$|(?:^|_)[BE]OS_TOKEN|(?:^|_)PAD_TOKEN)",
+      R"(_(?:PATH|FILE|DIR|SOCK|NAME|TYPE|LENGTH|LIMIT|COUNT|SIZE|ERROR|EXCEPTION|WARNING|FAILED)$|)"
+      R"((?:^|_)(?:BOS|EOS|PAD)_TOKEN|(?:BY|ASK|COM|MULTI|LOW|HIGH|BAND)PASS)",
       RE2::Latin1);
   const std::string words = in_capitals(name);
   return matches(words, secret) && !matches(words, describes_one);
@@ -66,14 +67,17 @@ void withhold_matches(std::string& text, const RE2& pattern, Predicate is_secret
 }
 
 void withhold_in_urls(std::string& text) {
-  // People leave "@" and "/" unescaped in passwords, so all goes up to the last "@".
-  static const RE2 with_password(R"((://)([^\s/:@'"]*:[^\s'"]*)@)", RE2::Latin1);
-  static const RE2 port_then_path(R"(^[^:]*:\d+/)", RE2::Latin1);
-  static const RE2 token_alone(R"((https?://)([^\s/:@'"]+)@)", RE2::Latin1);
+  // People leave "@", "/" and quotes unescaped in passwords, so all goes up to the last "@".
+  static const RE2 with_password(R"((:\\?/\\?/)([^\s/:'"]*:(?:[^\s'",]|['"][^\s,:]|,[^\s'"])*)@)",
+                                 RE2::Latin1);
+  static const RE2 port_then_path(R"(^(?:[^:]*[.@][^:]*|localhost):\d+\\?/)", RE2::Latin1);
+  static const RE2 escaped(R"((?i)(%3A%2F%2F)([^\s'"&]+)%40)", RE2::Latin1);
+  static const RE2 token_alone(R"((https?:\\?/\\?/)([^\s/:@'"]+)@)", RE2::Latin1);
   static const RE2 proxy_with_no_scheme(R"(([\s='"]|^)([\w.%-]+:[^\s/'"]+)@[\w.-]+:\d)", RE2::Latin1);
   const auto always = [](std::string_view, std::string_view) { return true; };
   withhold_matches(text, with_password,
                    [](std::string_view, std::string_view value) { return !matches(value, port_then_path); });
+  withhold_matches(text, escaped, always);
   withhold_matches(text, token_alone, always);
   withhold_matches(text, proxy_with_no_scheme, always);
 }
@@ -84,20 +88,23 @@ bool names_a_secret(std::string_view lead, std::string_view value) {
   // A store's key and a parser's token are everyday words in an error.
   const bool is_prose =
       (name == "key" || name == "keys" || name == "Key" || name == "pass" || name == "auth") && !is_parameter;
+  // An ODBC connection string has it beside UID; a shell's own is a path.
+  if (upper_case(name) == "PWD") return could_be_secret(value) && !value.starts_with('/');
   return could_be_secret(value) && !is_prose && (is_secret_name(name) || (is_parameter && name == "sig"));
 }
 
 void withhold_by_name(std::string& text) {
-  static const RE2 header(R"((?i)(\bbearer +|authorization\W+(?:basic|token) +)([\w.~+/=-]{8,}))",
-                          RE2::Latin1);
-  static const RE2 quoted(R"(([\w.-]+\\?['"]? *[=:] *\\?['"]|--[\w-]+ +['"])([^'"]+)['"])", RE2::Latin1);
+  static const RE2 header(R"((?i)(authorization\W+(?:bearer|basic|token) +)([\w.~+/=-]+))", RE2::Latin1);
+  static const RE2 quoted(R"(([\w.-]+\\?['"]? *[=:]\s*b?\\?['"]|--[\w-]+ +['"])([^'"]+)['"])", RE2::Latin1);
   static const RE2 parameter(R"(([?&][\w.-]+=)([^\s'"&]+))", RE2::Latin1);
-  static const RE2 bare(R"(([\w.-]+['"]?(?: *=| = |: +)|--[\w-]+ +)([^\s'"-][^\s'"]*))", RE2::Latin1);
+  static const RE2 bare(R"(([\w.-]+['"]?(?: *=| = |:\s+)|--[\w-]+ +)([^\s'"-][^\s'"]*))", RE2::Latin1);
   static const RE2 in_a_list(R"((--[\w-]+['"],) *['"]([^'"]+))", RE2::Latin1);
   static const RE2 in_prose(
-      R"((?i)(\b(?:token|password|api key|wandb login)(?: is)?:? +['"`]?)([\w.+/=-]{16,}))", RE2::Latin1);
+      R"((?i)(\b(?:token|password|api key|bearer|wandb login)(?: is)?:? +['"`]?)([\w.~+/=-]{8,}))",
+      RE2::Latin1);
   static const RE2 as_argument(
-      R"((\bcurl\b.* (?:-u|--user|--proxy-user)[ =]['"]?|\bsshpass -p ?['"]?)([^\s'"]+))", RE2::Latin1);
+      R"((\bcurl\b.* (?:-u|--user|--proxy-user)[ =]['"]?|\bsshpass -p ?['"]?|(?i:auth)\w*=?\(['"][^'"]*['"], *['"])([^\s'"]+))",
+      RE2::Latin1);
   const auto has_digit = [](std::string_view, std::string_view value) {
     return value.find_first_of("0123456789") != std::string_view::npos;
   };
@@ -105,7 +112,7 @@ void withhold_by_name(std::string& text) {
   for (const RE2* pattern : {&quoted, &parameter, &in_a_list})
     withhold_matches(text, *pattern, names_a_secret);
   withhold_matches(text, bare, [](std::string_view lead, std::string_view value) {
-    return !value.starts_with(kWithheld) && names_a_secret(lead, value);
+    return !value.starts_with(kWithheld) && value != "b" && names_a_secret(lead, value);
   });
   withhold_matches(text, in_prose, has_digit);
   withhold_matches(text, as_argument, [](std::string_view, std::string_view) { return true; });
@@ -131,7 +138,7 @@ std::string without_credentials(std::string_view text) {
   // One pass spares nearly every line of a log the rest.
   static const RE2 sign(
       R"((?i:token|secret|pass|key|auth|cred|pw|dsn|cookie|sas|webhook|bearer|jwt|_pat|sig|connection_string|login|curl)|)"
-      R"(@|hf_|api_org_|gh[pousr]_|glpat-|sk-|xox|AIza|nvapi-|wandb_|ya29|pypi-|AKIA|ASIA|eyJ|hooks\.)",
+      R"(@|%40|hf_|api_org_|gh[pousr]_|glpat-|sk-|xox|AIza|nvapi-|wandb_|ya29|pypi-|AKIA|ASIA|eyJ|hooks\.)",
       RE2::Latin1);
   std::string result(text);
   if (!matches(text, sign)) return result;

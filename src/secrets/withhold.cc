@@ -58,6 +58,13 @@ std::string names_only(std::string_view list) {
       ";");
 }
 
+// A rule can still say what is wrong with a value that has lost only its credentials.
+std::string what_is_left(const std::string& name, const std::string& value) {
+  if (name == "OMPI_MCA_mca_base_env_list") return names_only(value);
+  std::string rest = without_credentials(value);
+  return rest != value && is_read_by_a_rule(name) ? rest : std::string(kWithheld);
+}
+
 // Thousands of hosts have the same few variables, and a search for misspellings is slow.
 bool stays(const std::string& name, const std::string& value, Withhold which) {
   thread_local std::map<std::tuple<std::string, std::string, Withhold>, bool> answers;
@@ -76,7 +83,7 @@ void withhold_in_line(ConfigRole role, std::string& line, Withhold which) {
   const std::string value = line.substr(equals + 1);
   if (stays(name, value, which)) return;
   line.resize(equals + 1);
-  line += name == "OMPI_MCA_mca_base_env_list" ? names_only(value) : std::string(kWithheld);
+  line += what_is_left(name, value);
 }
 
 }  // namespace
@@ -90,7 +97,7 @@ bool may_show(const std::string& name, std::string_view value) {
 void withhold_values(Environment& environment, Withhold which) {
   for (auto& [name, value] : environment) {
     if (value.empty() || stays(name, value, which)) continue;
-    value = name == "OMPI_MCA_mca_base_env_list" ? names_only(value) : std::string(kWithheld);
+    value = what_is_left(name, value);
   }
 }
 

@@ -44,7 +44,8 @@ bool JobHost::is_in_touch() const {
 bool JobHost::is_given_up() const { return lost_at_ && os::now() - *lost_at_ > kTimeToReconnect; }
 
 std::optional<JobRequest> JobHost::next_request(const Orders& orders, const Output& output) {
-  const bool counts = orders.count_every && os::now() >= next_count_;
+  // Ranks are left to the agents, or those beside allclear would get each signal twice.
+  const bool counts = id_ && orders.count_every && os::now() >= next_count_;
   if (is_finished() && !counts && signals_.empty() && !leaves_) return std::nullopt;
   JobRequest request{.id = orders.id,
                      .reader = orders.reader,

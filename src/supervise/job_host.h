@@ -50,7 +50,7 @@ class JobHost {
   bool is_leaving() const { return leaves_; }
   bool is_in_touch() const;
   bool is_given_up() const;
-  std::optional<int> ranks() const { return ranks_; }
+  std::optional<int> ranks() const { return id_ ? ranks_ : 0; }
 
  private:
   std::optional<JobRequest> next_request(const Orders& orders, const Output& output);

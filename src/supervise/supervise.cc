@@ -61,6 +61,7 @@ class Supervision {
 
   Outcome run() {
     while (!leaves_job_ && !is_over()) step();
+    watch_output();
     for (JobHost& host : hosts_) host.flush(output_);
     const bool has_ended = has_job_ended();
     say_what_is_left(has_ended);
@@ -133,6 +134,10 @@ class Supervision {
       if (error == 0 || std::exchange(has_said_error_[stream], true)) continue;
       // A reader such as `head` wants no more. `tee` dies of Ctrl-C, while the ranks are saving their work.
       orders_.keeps_output |= error != EPIPE;
+      if (mode_ == Mode::follow) {
+        leaves_job_ = true;
+        continue;
+      }
       output_.say(sformat("Cannot write the job's output: {}. The job goes on{}.",
                           std::generic_category().message(error),
                           error == EPIPE ? "" : ", and its output is kept on the hosts"));
@@ -220,11 +225,12 @@ Outcome run_job(const Cluster& cluster, const std::string& id, const std::vector
   return supervision.run();
 }
 
-Strings job_ids(const Cluster& cluster) {
+Strings job_ids(const Cluster& cluster, bool only_running) {
+  const JobRequest listing{.count_ranks = only_running};
   std::map<HostId, Request> requests;
   for (HostId host = 0; host < static_cast<HostId>(cluster.names.size()); ++host)
-    requests[host].job.emplace();
-  Strings ids = apply::LocalJob(apply::LocalJob::Side::srun).answer({}).jobs;
+    requests[host].job = listing;
+  Strings ids = apply::LocalJob(apply::LocalJob::Side::srun).answer(listing).jobs;
   cluster.fleet.restart_clock();
   for (const auto& [host, reply] :
        cluster.fleet.ask(requests, cluster.fleet.time_left(), "Looking for jobs")) {

@@ -30,8 +30,8 @@ struct Outcome {
 // The first launcher gets this program's input.
 Outcome run_job(const Cluster& cluster, const std::string& id, const std::vector<Placement>& launchers);
 
-// This user's jobs that run there, or whose output nobody has read.
-Strings job_ids(const Cluster& cluster);
+// This user's jobs that run there, and unless `only_running`, those whose output nobody has read.
+Strings job_ids(const Cluster& cluster, bool only_running);
 // A signal that would stop the job only ends the following.
 Outcome follow_job(const Cluster& cluster, const std::string& id);
 Outcome stop_job(const Cluster& cluster, const std::string& id);

@@ -48,3 +48,7 @@ from cli.program import EXAMPLE
 def test_a_bad_option_is_refused_by_name(offline, arguments, words):
     offline(*arguments).assert_refused(*words)
     assert offline.ssh_calls() == []
+
+
+def test_gpus_cannot_be_both_expected_and_skipped(offline):
+    offline("check", "--expect-gpus", "4", "--skip", "gpu").assert_refused("--expect-gpus", "--skip")

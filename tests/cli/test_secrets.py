@@ -102,11 +102,12 @@ def test_quoted_lines_lose_credentials(allclear, padding):
     [
         (b"A=1\nhf_canary\n", "line 2"),
         (b"A='canary\nB=2\n", "never closed"),
+        (b"export A=1 B=canary\n", "each variable a line"),
         (b"PATH=$PATH:/canary\n", "refers to itself"),
         ("A=canary\n".encode("utf-16"), "UTF-16"),
         (b"A=" + b"canary" * 50_000, "256 KiB"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_env_file_is_refused_without_its_text(allclear, content, complaint):
     (allclear.folder / "job.env").write_bytes(content)
@@ -118,3 +119,25 @@ def test_a_bad_env_file_is_refused_without_its_text(allclear, content, complaint
 def test_a_name_that_is_not_exported(allclear):
     allclear("check", "-e", "HF_TOKEN").assert_refused("HF_TOKEN is not exported")
     assert allclear("fix", "-e", "HF_TOKEN").status != 2
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run -- HF_TOKEN=canary hostname",
+        "run HF_TOKEN=canary hostname",
+        "check --hostfile job.env",
+        "check --master https://me:canary@node1:1",
+        "check -H ssh://me:canary@node2",
+        "check --hf-token=canary",
+    ],
+)
+def test_a_secret_typed_in_the_wrong_place_is_not_repeated(offline, arguments):
+    (offline.folder / "job.env").write_text("HF_TOKEN=canary\n")
+    result = offline(*arguments.split())
+    assert result.status == 2 and "canary" not in result.stderr
+
+
+def test_a_rule_still_reads_the_rest_of_a_url(offline):
+    shown = everything(offline, environment={"MASTER_ADDR": "tcp://me:canary@node1"})
+    assert "tcp://redacted@node1" in shown and "canary" not in shown

@@ -57,6 +57,12 @@ def test_nftables(make_lab: MakeLab, family: str, hook: str) -> None:
     round_trip(lab, "port.blocked", ["node2"], QUICK, while_applied=lasts)
 
 
+def test_a_rule_for_one_port_is_named_and_left(lab: Lab) -> None:
+    faults.add_rule(lab["node2"], "input", "tcp dport 50000 drop")
+    planned = str(fix(lab, QUICK).json["plans"])
+    assert "tcp dport 50000 drop" in planned and "security group" not in planned
+
+
 def test_iptables(lab: Lab) -> None:
     deny_with_iptables(lab["node2"])
 

@@ -4,7 +4,8 @@
 #include "model/env_file.h"
 #include "secrets/credentials.h"
 
-// An env file gives only variables that a shell can set, and no text around a token keeps it from being found.
+// An env file gives only variables that a shell can set, and no text around a token keeps it from being
+// found.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace allclear;
   const std::string text(reinterpret_cast<const char*>(data), size);
@@ -12,6 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (!is_variable_name(name) || value.find('\0') != std::string::npos) std::abort();
   }
   const std::string token = "hf_0123456789abcdefghijklmnopqrstuv";
-  if (!has(text, token) && has(secrets::without_credentials(sformat("{0} {1} {0}", text, token)), token)) std::abort();
+  if (!has(text, token) && has(secrets::without_credentials(sformat("{0} {1} {0}", text, token)), token))
+    std::abort();
   return 0;
 }

@@ -109,6 +109,13 @@ def test_sigusr1_spares_a_ranks_helpers(launching):
     assert (done.returncode, done.stdout) == (0, "helper lives\n" * 2)
 
 
+def test_each_rank_gets_a_signal_once(launching):
+    job = started(launching, "counts_signals")
+    job.signal_group(signal.SIGINT)
+    done = job.wait()
+    assert (done.returncode, done.stdout) == (0, "once\n" * 2)
+
+
 def test_ctrl_c_ends_the_work_inside_a_script_and_says_so(launching):
     job = launching.start("--", "sh", "-c", "trainer two_parts 0; true")
     assert all(job.stdout.readline().startswith("before") for _ in range(2))

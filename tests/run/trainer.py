@@ -39,6 +39,13 @@ def saves_when_stopped():
     Path("/tmp/saved").touch()
 
 
+def counts_signals():
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    say("ready")
+    signal.sigwait([signal.SIGINT])
+    say("once" if signal.sigtimedwait([signal.SIGINT], 1.5) is None else "twice")
+
+
 def upload():
     """Leaves a process behind that keeps the job's output, and prints when the test lets it."""
     script = "until [ -e /tmp/go ]; do sleep 0.05; done; echo uploaded; touch /tmp/uploaded"

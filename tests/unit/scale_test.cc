@@ -77,6 +77,7 @@ TEST(NeighbourTable, OverflowsOnlyWithThatManyHostsInOneSubnet) {
   EXPECT_EQ(problems(evidence, with_room_for(39, evidence)), Strings());
   EXPECT_EQ(problems(evidence, with_room_for(32, evidence)), Strings{"net.neighbour_table node[1-40]"});
   evidence.job.libraries = {"nccl"};
+  evidence.job.libraries_inferred = true;
   EXPECT_EQ(problems(evidence, with_room_for(32, evidence)), Strings{"net.neighbour_table node1"});
   for (Host& host : evidence.hosts) host.facts->addresses[1].subnet.prefix = 28;
   EXPECT_EQ(problems(evidence, with_room_for(32, evidence)), Strings());

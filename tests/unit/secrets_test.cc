@@ -26,6 +26,17 @@ TEST(Secrets, AreKnownByTheWordsOfTheirNames) {
 
 TEST(Secrets, GoFromText) {
   for (const char* text : {"https://me:CANARY@host/path",
+                           "https://me@corp.com:CANARY@host/",
+                           "https://me:a'CANARY@host/",
+                           "https://me:1234/CANARY@host/",
+                           R"(https:\/\/me:CANARY@host)",
+                           "https%3A%2F%2Fme%3ACANARY%40host",
+                           "token=b'CANARY'",
+                           "password:\tCANARY",
+                           "PWD=CANARY;UID=me",
+                           "auth=('me', 'CANARY')",
+                           "Authorization: Bearer CANARY",
+                           "DBPASS=CANARY",
                            "redis://:CANARY@host:6379",
                            "http://me:p@CANARY/x@proxy:3128 failed",
                            "https://CANARY@github.com/a/b",
@@ -57,7 +68,8 @@ TEST(Secrets, LeaveOrdinaryErrorsWhole) {
        {"alice@node1: Permission denied (publickey,password).", "Host key verification failed.",
         "KeyError: 'RANK'", "wait timeout after 600000ms, keys: /default_pg/0//cuda//0",
         "retrieving ncclUniqueId from [0] via c10d key-value store by key '0'",
-        "rkey=0x1234 lkey=0x5678 pkey=0xffff", "tcp://10.0.0.1:29500", "ssh://alice@node1",
+        "rkey=0x1234 lkey=0x5678 pkey=0xffff", "tcp://10.0.0.1:29500", "PWD=/home/me",
+        "{'url': 'http://head:8265', 'by': 'me@corp.com'}", "ssh://alice@node1",
         "https://hub.example:8443/model@main", "max_tokens=4096 tokenizer='gpt2'",
         "Permission denied (publickey)", "node1:1234:1240 [0] NCCL INFO NET/IB : Using [0]mlx5_0:1/RoCE",
         "hf_token=None"})

@@ -23,6 +23,13 @@ int64_t first_offset(const Spool& spool, const SpoolState& state, size_t stream,
   return offset;
 }
 
+Strings job_ids(const std::string& place, bool only_running) {
+  return filtered(Spool::job_ids(place), [&](const std::string& id) {
+    const auto spool = Spool::find(id, place);
+    return !only_running || (spool && spool->has_supervisor() && !spool->state().ends);
+  });
+}
+
 }  // namespace
 
 LocalJob::LocalJob(Side side)
@@ -104,7 +111,8 @@ void LocalJob::leave(const JobRequest& request) const {
 }
 
 JobReply LocalJob::answer(const JobRequest& request) {
-  if (!is_job_id(request.id) || !is_word(request.reader, "")) return {.jobs = Spool::job_ids(place_)};
+  if (!is_job_id(request.id) || !is_word(request.reader, ""))
+    return {.jobs = job_ids(place_, request.count_ranks)};
   JobReply reply;
   if (request.start) start(request, reply);
   if (!ranks_) {

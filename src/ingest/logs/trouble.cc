@@ -21,9 +21,11 @@ size_t stem_slot(const char* text) {
 bool may_hold_trouble(std::string_view line) {
   static const auto slots = [] {
     std::bitset<1U << kStemBits> bits;
-    for (const char* stem : {"error", "xcept", "rrupt", "fatal", "ritic", "panic", "illed", "abort", "rmina",
-                             "ancel", "faile", "ilure", "dumpe", "ignal", "sigse", "sigab", "sigki", "sigbu",
-                             "sigte", "exit ", "exite", "exitc", "exit_", "ssert", "imed "}) {
+    for (const char* stem :
+         {"error", "xcept", "rrupt", "fatal", "ritic", "panic", "illed", "abort", "rmina", "ancel", "faile",
+          "ilure", "dumpe", "ignal", "sigse", "sigab", "sigki", "sigbu", "sigte", "exit ", "exite", "exitc",
+          "exit_", "ssert", "imed ", "llega", "annot", "enied", "xceed", "ended", "illin", "reemp", "victe",
+          ": nan", "= nan", "s=nan", "s nan", ": inf", "space", " such", "oatin", "nable"}) {
       bits.set(stem_slot(stem));
       bits.set(stem_slot(stem + 1));
     }
@@ -52,12 +54,14 @@ Trouble trouble_in(std::string_view line) {
   static const RE2 failure(
       R"(^[\w.]*[a-zA-Z](?:Error|Exception|Interrupt)(?::|$)|\b(?:FATAL|CRITICAL|PANIC|CANCELLED|FAILED)\b|)"
       R"((?i:\b(?:fatal(?: error)?|panic):)|\bpanicked\b|(?:^|\d )(?:Killed|Aborted|Terminated)(?:$|  | \()|)"
+      R"((?i:\bjob (?:killed|terminated|aborted|preempted|evicted)\b|loss['"]?(?:: | = |=| )nan\b|loss['"]?: inf\b)|)"
+      R"(\bIllegal instruction\b|\bFloating point exception\b|\bended with status [1-9]|\bKilling the ranks\b|)"
       R"(\bBus error\b|core dumped|\bSIG(?:SEGV|ABRT|KILL|BUS|TERM)\b|Check failed|Assertion .*failed|)"
       R"((?i:\b(?:caught|received|got|by|with) signal\b|\bexit(?:ed with)?[ _]?(?:code|status)[ :=]*-?[1-9]))",
       RE2::Latin1);
   static const RE2 error(
       R"(\bERROR\b|[a-zA-Z](?:Error|Exception)\b|(?i:(?:^|[\]:|-] ?|level=|level": ?"|\[)error\b ?(?:[^ s:]|: ?[^ 0]|[a-z]|$)|)"
-      R"(\b(?:failed|failure|timed out|aborting)\b))",
+      R"(\b(?:failed|failure|timed out|aborting|killed|killing|cannot|unable to|denied|exceeded|preempted|evicted|no space left|no such)\b))",
       RE2::Latin1);
   const re2::StringPiece text(line.data(), line.size());
   if (RE2::PartialMatch(text, failure)) return Trouble::failure;

@@ -115,6 +115,15 @@ Plans firewall_plans(const Situation& given) {
   return mapped(given.reached(given.finding.hosts), [&](HostId host) {
     const auto opening = traffic.opening(given, host, true, true);
     const Strings peers = mapped(opening.peers, [](const auto& it) { return it.text(); });
+    if (const Strings rules = firewall::spared_rules(given, host, opening); !rules.empty()) {
+      return Plan{.host = host,
+                  .title = "Review the rules for single ports",
+                  .manual = {{sformat(
+                      "allclear leaves {} alone, since a rule for a few ports may guard a service. The job "
+                      "may choose those ports too. Remove the rule, accept {} ahead of it, or start the "
+                      "job with `allclear run --ports`",
+                      listed(rules), listed(peers, peers.size()))}}};
+    }
     Plan plan{
         .host = host,
         .title = "Open the filter outside the host",

@@ -278,6 +278,16 @@ Plan open_firewall(const Situation& given, HostId host, const Opening& opening) 
   return plan;
 }
 
+Strings spared_rules(const Situation& given, HostId host, const Opening& opening) {
+  const Running running(given.setups[host]);
+  Strings rules;
+  for (const Obstacle& obstacle : running.trace_all(opening.flows())) {
+    for (const Position& at : obstacle.trace.spared)
+      add_once(rules, sformat("`{}` in {}", at.chain->entries[at.index].text, at.chain->path()));
+  }
+  return rules;
+}
+
 std::vector<ManualStep> doubtful_rules(const Situation& given, HostId host, const Opening& opening) {
   const HostSetup& setup = given.setups[host];
   const Running running(setup);

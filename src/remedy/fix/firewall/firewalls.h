@@ -32,5 +32,7 @@ Plan open_firewall(const Situation& given, HostId host, const Opening& opening);
 // For rules that may stop the job, by a condition that is not known, such as a rate or a mark. They are more
 // often guards against floods and forged addresses, so they are never opened unasked.
 std::vector<ManualStep> doubtful_rules(const Situation& given, HostId host, const Opening& opening);
+// The rules that drop a few of the job's ports, and that are left alone because they may guard a service.
+Strings spared_rules(const Situation& given, HostId host, const Opening& opening);
 
 }  // namespace allclear::remedy::firewall

@@ -180,6 +180,7 @@ class Walk {
 
   std::vector<Stop> stops;
   std::vector<Stop> bans;
+  std::vector<Position> spared;
 
  private:
   struct Outcome {
@@ -225,6 +226,8 @@ class Walk {
     const bool may_stop = is_certain || manager_for(chain) == nullptr;
     if (rule.action == Action::drop && may_stop && !guards_a_service(match.possible))
       stops.push_back({path_, is_certain, chain.name + " " + ports_of(rule)});
+    if (rule.action == Action::drop && is_certain && guards_a_service(match.possible))
+      spared.push_back(path_.back());
     if (rule.action == Action::drop && past_drops_) return ports;
     PortRanges left = without(ports, match.certain);
     if (rule.action == Action::accept || rule.action == Action::drop) return left;
@@ -325,6 +328,7 @@ Trace trace(const Ruleset& ruleset, const Chain& base, const std::vector<Flow>& 
       Walk walk(ruleset, {flow, answer}, false);
       walk.from(base);
       append(stops, walk.stops);
+      append(found.spared, walk.spared);
     }
   }
   found.certain = any_of(stops, [](const Stop& it) { return it.certain; });

@@ -35,6 +35,7 @@ struct Trace {
   // them.
   std::vector<Position> openings;
   Position first_stop;
+  std::vector<Position> spared;  // rules that drop only a few ports, which no opening lifts
   // Each rule or policy that stops them, in words that are the same for a running rule and its stored form.
   Strings stops;
   bool certain = false;             // no unknown condition stands between the flows and these rules
