@@ -69,23 +69,24 @@ std::string run_on_sent_libraries(const std::string& arguments) {
   }
   if (paths.empty()) return "";
   return sformat(
-      R"sh([ -e {0} ] || {{ echo {1}; $t head -c {2} >"$d/all"; {3}chmod 700 "$d/{4}"; "$d/{4}" --library-path "$d" "$f" {5}; exit; }}; )sh",
+      R"sh([ -e {0} ] || {{ echo {1}; $t head -c {2} >"$d/all"; {3}chmod 700 "$d/{4}"; umask "$u"; "$d/{4}" --library-path "$d" "$f" {5}; exit; }}; )sh",
       shell_quote(paths[0]), kSendLibraries, total, cuts, os::kSentLoader, arguments);
 }
 
 // A folder serves if a program may run from it and the binary fits. The shell stays, to remove the
-// folder where the agent could not: NFS keeps the file of a running program.
+// folder where the agent could not: NFS keeps the file of a running program. The agent gets the login's
+// own umask, since a job inherits it.
 std::string receive_and_run(const Binary& binary, const std::string& arguments,
                             const std::string& before_start = "") {
   const size_t size = binary.first_part->size() + binary.rest->size();
   return sformat(
-      R"sh(d=; trap '[ ! -d "$d" ] || rm -rf "$d"' EXIT; trap exit HUP INT TERM PIPE; )sh"
+      R"sh(u=$(umask); umask 077; d=; trap '[ ! -d "$d" ] || rm -rf "$d"' EXIT; trap exit HUP INT TERM PIPE; )sh"
       R"sh(for b in "${{TMPDIR:-/tmp}}" "$HOME"; do d=$(mktemp -d "$b/.allclear.XXXXXXXX") || continue; f=$d/allclear; )sh"
       R"sh(echo '#!/bin/sh' >"$f" && chmod 700 "$f" && "$f" && head -c {size} /dev/zero >"$f" && break; rm -rf "$d"; d=; done; )sh"
       R"sh([ -n "$d" ] || {{ echo {no_folder}; exit; }}; t=; command -v timeout >/dev/null && t='timeout 60'; )sh"
       R"sh(echo {send}; $t head -c {first} >"$f" || exit; echo {more}; $t head -c {rest} >>"$f"; )sh"
       R"sh(set -- $(cksum <"$f" 2>/dev/null || {{ echo {sum}; wc -c <"$f"; }}); )sh"
-      R"sh([ "$1 $2" = "{sum} {size}" ] || {{ echo {damaged}; exit; }}; {before_start}"$f" {arguments} --remove-copy)sh",
+      R"sh([ "$1 $2" = "{sum} {size}" ] || {{ echo {damaged}; exit; }}; {before_start}umask "$u"; "$f" {arguments} --remove-copy)sh",
       fmt::arg("size", size), fmt::arg("no_folder", kNoFolder), fmt::arg("send", kSendFirstPart),
       fmt::arg("first", binary.first_part->size()), fmt::arg("more", kSendRest),
       fmt::arg("rest", binary.rest->size()), fmt::arg("sum", binary.checksum), fmt::arg("damaged", kDamaged),

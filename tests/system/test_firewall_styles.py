@@ -72,7 +72,8 @@ def test_host_missing_from_its_peers_lists_is_sent_to_their_firewalls(make_lab: 
     admitted = ", ".join(lab.address(name) for name in ("node1", "node2", "node3"))
     for node in lab.nodes:
         faults.default_deny(node, f"ip saddr {{ {admitted} }}", stateful=True)
-    advice = check(lab).assert_only("port.blocked", ["node4"]).remedies[-1]["summary"]
+    remedies = check(lab).assert_only("port.blocked", ["node4"]).remedies
+    (advice,) = [it["summary"] for it in remedies if it["label"] == "For good"]
     assert lab.address("node4") in advice
     assert "firewalls of node[1-3]" in advice
 

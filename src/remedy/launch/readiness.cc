@@ -80,6 +80,7 @@ Strings cautions_about_variables(const Launch& launch) {
 Strings cautions_about_srun(const Launch& launch) {
   if (launch.launcher != Launcher::srun || launch.command.empty()) return {};
   std::vector<int> gpus;
+  gpus.reserve(launch.sites.size());
   for (HostId id = 0; id < static_cast<HostId>(launch.sites.size()); ++id)
     gpus.push_back(gpus_to_request(launch.evidence, id));
   const auto [fewest, most] = std::minmax_element(launch.ranks.begin(), launch.ranks.end());
