@@ -559,7 +559,7 @@ constexpr auto kSignatures = std::to_array<Signature>({
   {aside, "p2p.corruption pcie.iommu pcie.acs", R"(^\W*tensor\(\[+(?:(?:0\.?0*|nan)[\], \[]+)+device='cuda:[1-9])",
    "A tensor on a second GPU holds nothing; if it was copied there, peer copies are broken"},
   {aside, "p2p.corruption", R"('loss': nan|"loss": nan|loss: nan\b|loss=nan\b|loss is nan\b)",
-   "The loss is NaN. That is mostly the model's own doing, but corrupt copies between GPUs cause it too", "no_vote"},
+   "The loss is NaN. That is mostly the model's own doing, but corrupt copies between GPUs cause it too", "no_vote bad_step"},
   {aside, "nccl.too_old", R"(is not compatible with the current PyTorch installation)",
    "This PyTorch, and so its NCCL, predates the GPU"},
   {aside, "app.duplicate_gpu", R"(to perform barrier as devices used by this process are currently unknown)",

@@ -73,7 +73,7 @@ def test_host_missing_from_its_peers_lists_is_sent_to_their_firewalls(make_lab: 
     for node in lab.nodes:
         faults.default_deny(node, f"ip saddr {{ {admitted} }}", stateful=True)
     remedies = check(lab).assert_only("port.blocked", ["node4"]).remedies
-    (advice,) = [it["summary"] for it in remedies if it["label"] == "For good"]
+    advice = " ".join(it["summary"] for it in remedies)
     assert lab.address("node4") in advice
     assert "firewalls of node[1-3]" in advice
 

@@ -39,8 +39,8 @@ std::optional<Quote> unexplained_trouble(const Story& story) {
   }
   for (const Sighting& it : transcript.sightings) {
     if (it.signature->has_tag("exception")) return it.quote;
-    if (it.signature->has_tag("unknown") && !work_follows(transcript, it.quote.file, it.last_line))
-      return it.quote;
+    const bool is_bad = it.signature->has_tag("unknown") || it.signature->has_tag("bad_step");
+    if (is_bad && !work_follows(transcript, it.quote.file, it.last_line)) return it.quote;
   }
   return std::nullopt;
 }
