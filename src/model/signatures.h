@@ -31,7 +31,7 @@ struct Signature {
   //   "survivable": jobs can finish despite it. "catchable": so can programs that catch it.
   //   "at_start": it can stop a job only from starting. "if_failed": likewise, and only if ranks failed to
   //   meet. "machine_wide": it may be of another program. "unless_lost": a lost connection explains it.
-  // "bad_step": the run is not clear unless a good step follows
+  // "bad_step": the run is not clear unless a good step follows.
   // "no_vote": it makes its cause no likelier when something else has failed.
   // "connect", "rdma", "gpu", "timeout", "lost" and "exit" say what failed. Single rules know the rest.
   std::string_view tags;

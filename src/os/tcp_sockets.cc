@@ -36,7 +36,8 @@ void add_connection(std::string_view message, std::map<uint64_t, TcpProgress>& c
     if (attribute.nla_len < sizeof attribute) return;
     if (attribute.nla_type == INET_DIAG_INFO) {
       const auto info = leading<tcp_info>(after(rest.substr(0, attribute.nla_len), sizeof attribute));
-      connections[inode] = {info.tcpi_bytes_acked, info.tcpi_data_segs_out, info.tcpi_total_retrans};
+      connections[inode] = {info.tcpi_bytes_acked, info.tcpi_data_segs_out, info.tcpi_total_retrans,
+                            info.tcpi_bytes_received};
     }
     rest = after(rest, attribute.nla_len);
   }

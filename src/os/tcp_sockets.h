@@ -11,6 +11,7 @@ struct TcpProgress {
   uint64_t bytes_acknowledged = 0;
   uint32_t segments_sent = 0;
   uint32_t retransmissions = 0;
+  uint64_t bytes_received = 0;
 };
 
 // The established connections of this network namespace, by their sockets' inodes. Empty if the kernel does

@@ -5,8 +5,8 @@
 #include <tuple>
 
 #include "base/containers.h"
-#include "collect/ranks/tcp_traffic.h"
 #include "os/files.h"
+#include "os/tcp_sockets.h"
 
 namespace allclear::collect {
 namespace {
@@ -65,8 +65,9 @@ SocketTable socket_table(const std::string& folder) {
     for (const auto& line : split(os::read_file(folder + name, kLargestTable).value_or(""), '\n'))
       add_row(tokens(line), table);
   }
-  for (const auto& [inode, bytes] : tcp_traffic()) {
-    if (RankSocket* socket = lookup(table, inode)) socket->moved = bytes;
+  for (const auto& [inode, counts] : os::tcp_connections()) {
+    if (RankSocket* socket = lookup(table, static_cast<int64_t>(inode)))
+      socket->moved = static_cast<int64_t>(counts.bytes_received + counts.bytes_acknowledged);
   }
   return table;
 }

@@ -149,9 +149,9 @@ class RestoreFile {
     const auto number = words.size() > 2 ? parse_integer(words[2]) : std::nullopt;
     auto& entries = chain(words[1]).entries;
     const auto place = std::clamp<int64_t>(number.value_or(1), 1, static_cast<int64_t>(entries.size()) + 1);
-    entries.insert(entries.begin() + place - 1, {{iptables_rule(words, number ? 3 : 2)},
-                                                 text,
-                                                 spot(next_line, sformat("-I {} {}", words[1], place))});
+    entries.insert(entries.begin() + (place - 1), {{iptables_rule(words, number ? 3 : 2)},
+                                                   text,
+                                                   spot(next_line, sformat("-I {} {}", words[1], place))});
   }
 
   void commit(size_t offset) {
