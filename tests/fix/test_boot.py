@@ -167,6 +167,7 @@ def test_a_chain_that_a_script_makes_later_is_left_to_it(lab: Lab, main: str) ->
     admits_only_the_job(lab)
 
 
+@pytest.mark.slow
 @slow
 @pytest.mark.parametrize("loader", ["drop-in", "own unit"])
 def test_the_file_is_the_one_that_the_unit_names(lab: Lab, loader: str) -> None:
@@ -197,6 +198,7 @@ def test_it_is_not_for_good_unless_the_loader_is_enabled(lab: Lab, unit: str, st
     assert f"{unit}.service is {state}" in " ".join(applied.json["conclusion"])
 
 
+@pytest.mark.slow
 @slow
 def test_nor_if_the_boot_loads_another_firewall(lab: Lab) -> None:
     node = boot_with(lab, {"/etc/iptables/rules.v4": SAVED}, "netfilter-persistent")
@@ -238,6 +240,7 @@ def test_iptables_beside_fail2ban_docker_kube_proxy_and_libvirt(lab: Lab, saved_
     assert edited(holds_across_a_boot(lab, others_are_whole)) == ["/etc/iptables/rules.v4"]
 
 
+@pytest.mark.slow
 @slow
 def test_ip6tables(make_lab: MakeLab) -> None:
     lab = make_lab(2, family="ipv6", visible=[services.unpacked()])

@@ -89,9 +89,8 @@ def test_a_script_that_is_cut_short_does_nothing(lab: Lab) -> None:
     assert not node.path(JOURNAL).exists()
 
 
-@pytest.mark.parametrize(
-    "programs", [("mv", "nft"), pytest.param(("sync", "cp", "mkdir", "rm"), marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("programs", [("mv", "nft"), ("sync", "cp", "mkdir", "rm")])
 def test_killed_at_any_step_it_is_undone(lab: Lab, programs: tuple[str, ...]) -> None:
     node = lab["node2"]
     break_three_ways(node)

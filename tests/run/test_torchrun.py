@@ -43,6 +43,7 @@ def test_behind_a_firewall(pair, torch_python):
     assert_nothing_left(pair)
 
 
+@pytest.mark.slow
 def test_every_fault_at_once_printed_and_pasted(pair, torch_python):
     for fault in (with_unlike_interfaces, with_decoy_bridges, with_names_on_loopback, behind_firewalls):
         fault(pair)
@@ -71,6 +72,7 @@ def test_each_fault_alone(pair, torch_python, fault, printed):
     assert len(witnessed(paste(pair, done, env) if printed else done)) == 2
 
 
+@pytest.mark.slow
 def test_signals_and_a_failing_rank(pair, torch_python):
     env = with_torch(torch_python)
     job = start(pair, "--via", "torchrun", "-e", "WAIT=1", "--", "witness", env=env)

@@ -1,5 +1,7 @@
 """One cause is one finding however many hosts feel it, and two causes are two."""
 
+import pytest
+
 from lab import Lab, MakeLab, built_binary, faults
 from lab.runner import check
 
@@ -12,6 +14,7 @@ def test_64_healthy_hosts_are_clear(make_lab: MakeLab) -> None:
     assert len(report.json["predictions"]) == 64
 
 
+@pytest.mark.slow
 def test_one_firewall_among_64_hosts(make_lab: MakeLab) -> None:
     # Two cores cannot send 64 copies of a sanitizer's build, 14 times the size, within the default time-out.
     lab = make_lab(64, shared_binary=built_binary().stat().st_size > 20e6)

@@ -12,6 +12,8 @@ from lab.report import Report
 from rdma_probe.agents import INTACT, brief
 from vm import roce, roce_guest
 
+pytestmark = pytest.mark.slow
+
 RETRIES_EXCEEDED = 12
 BOTH = ["node1", "node2"]
 # The one cause, and the hosts to blame.
