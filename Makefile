@@ -15,7 +15,7 @@ export CCACHE_NOHASHDIR := true
 
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS)
 # Every folder of tests, those with the longest files first. A file stays on one worker, with its fixtures.
-LONG_SUITES := tests/vm/ tests/system/ tests/oracle/
+LONG_SUITES := tests/vm/ tests/system/ tests/oracle/ tests/run/ tests/fix/ tests/stuck/
 SUITES := $(LONG_SUITES) $(filter-out $(LONG_SUITES) tests/packages/,$(sort $(dir $(wildcard tests/*/test_*.py))))
 # Those that neither count bytes of memory nor send the binary through a slow guest.
 SANITIZED_SUITES := $(addprefix tests/,aws cli explain facts gpu_rules rdma_rules reports stuck \

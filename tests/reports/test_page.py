@@ -51,6 +51,7 @@ def test_two_hosts_the_verdict_and_cure_first_then_the_evidence(browser, make_la
             assert (paper == "rgb(255, 255, 255)") == (scheme == "light")
 
 
+@pytest.mark.slow
 def test_a_thousand_hosts_fit_a_few_screens_and_show_who_is_at_fault(browser, tmp_path):
     file = tmp_path / "thousand.html"
     troubles = ("--firewalled=6", "--lost-rack=10", "--dead-adapter=50")

@@ -8,6 +8,7 @@ from lab.runner import check
 OPEN = [faults.RENDEZVOUS, (40000, 40999)]
 
 
+@pytest.mark.slow
 def test_64_healthy_hosts_are_clear(make_lab: MakeLab) -> None:
     report = check(make_lab(64, shared_binary=True))
     report.assert_clear()

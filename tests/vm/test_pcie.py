@@ -30,7 +30,8 @@ MODES = {
     "DMA": "intel_iommu=on iommu.strict=1",
     "identity": "intel_iommu=on iommu=pt",
 }
-BOOTS = ["", "DMA-FQ", *(pytest.param(mode, marks=pytest.mark.slow) for mode in ("DMA", "identity"))]
+BOOTS = ["", "DMA-FQ", "DMA", "identity"]
+pytestmark = pytest.mark.slow
 ACS_BITS = ["SrcValid", "TransBlk", "ReqRedir", "CmpltRedir", "UpstreamFwd", "EgressCtrl", "DirectTrans"]
 
 
