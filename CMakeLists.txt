@@ -29,6 +29,10 @@ if(ALLCLEAR_BATCH AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes a batched source for a header.
   add_compile_options(-Wno-subobject-linkage)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # To save bytes GCC would copy and measure strings with `rep`, which is many times slower than libc.
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
 if(ALLCLEAR_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,6 +1,6 @@
 # Each is used as headers only or linked statically, so the program needs nothing but glibc to run.
 set(kEveryPackage "On Debian and Ubuntu, this installs all that the build needs:
-  sudo apt-get install g++ pkg-config libarchive-dev libasio-dev libbz2-dev libcli11-dev libexpected-dev libfabric-dev libfmt-dev libibverbs-dev liblzma-dev libpugixml-dev libre2-dev libtomlplusplus-dev libutfcpp-dev libyaml-dev libzstd-dev nlohmann-json3-dev zlib1g-dev zstd")
+  sudo apt-get install g++ pkg-config libarchive-dev libasio-dev libbz2-dev libcli11-dev libexpected-dev libfabric-dev libfmt-dev libibverbs-dev liblzma-dev libpugixml-dev libre2-dev libtomlplusplus-dev libutfcpp-dev libyaml-dev libzstd-dev nlohmann-json3-dev rapidjson-dev zlib1g-dev zstd")
 
 # Any further arguments are subdirectories of the include path to search as well.
 function(header_library target header package)
@@ -18,6 +18,7 @@ header_library(cli11 CLI/CLI.hpp CLI11)
 header_library(expected tl/expected.hpp tl::expected)
 header_library(fmt_headers fmt/core.h fmt)
 header_library(json nlohmann/json.hpp nlohmann/json)
+header_library(rapidjson rapidjson/reader.h RapidJSON)
 header_library(tomlplusplus toml++/toml.h toml++)
 header_library(utfcpp utf8/unchecked.h UTF8-CPP utf8cpp)
 # These two libraries are loaded at run time, on the hosts that have them.

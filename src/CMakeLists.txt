@@ -1,15 +1,16 @@
 # Compiled alone (see cmake/Batch.cmake).
 set_source_files_properties(
+  base/json_text.cc
   base/format.cc                              # sets a macro for fmt
   report/json.cc                              # would slow every edit in its folder
   wire/json.cc wire/json_tape.cc wire/json_writing.cc
   os/tcp_sockets.cc probe/tcp/tcp_counters.cc # the kernel's tcp.h clashes with glibc's
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-layer(base USES expected fmt_headers LIBRARIES utfcpp)
+layer(base USES expected fmt_headers LIBRARIES json utfcpp)
 layer(model USES base)
 layer(access USES model)
-layer(wire USES access signatures LIBRARIES json)
+layer(wire USES access signatures LIBRARIES rapidjson)
 layer(os USES base libfabric_headers verbs_headers LIBRARIES asio ${CMAKE_DL_LIBS})
 layer(predict USES model)
 layer(secrets USES model predict LIBRARIES re2)
@@ -23,7 +24,7 @@ layer(ingest USES signatures os secrets traces LIBRARIES json libarchive re2)
 set_source_files_properties(${PROJECT_BINARY_DIR}/batches/src_ingest_logs.cc PROPERTIES COMPILE_OPTIONS -O3)
 layer(analysis USES access predict signatures)
 # A large cluster's answers run to hundreds of megabytes, and its paths to millions.
-set_source_files_properties(wire/json_tape.cc wire/json_writing.cc
+set_source_files_properties(base/json_text.cc wire/json_tape.cc
   ${PROJECT_BINARY_DIR}/batches/src_analysis_tcp.cc ${PROJECT_BINARY_DIR}/batches/src_analysis_rdma.cc
   ${PROJECT_BINARY_DIR}/batches/src_model.cc ${PROJECT_BINARY_DIR}/batches/src_predict.cc
   ${PROJECT_BINARY_DIR}/batches/src_analysis_gpu.cc

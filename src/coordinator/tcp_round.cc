@@ -1,5 +1,4 @@
 #include <random>
-#include <set>
 
 #include "coordinator/rounds.h"
 
@@ -99,8 +98,6 @@ class TcpRound {
   }
 
  private:
-  using Listener = std::tuple<HostId, IpAddress, int>;
-
   int timeout_of(const TcpTest& test) const {
     return timeout_ms(test.purpose, evidence_.hosts.size(), round_trip_us_);
   }
@@ -134,17 +131,16 @@ class TcpRound {
   }
 
   void listen(const std::string& activity) {
-    std::set<Listener> wanted;
+    std::map<std::pair<HostId, IpAddress>, std::vector<int>> wanted;
     for (const TcpTest& test : tests_) {
-      for (const ConnectProbe& probe : test.probes) wanted.emplace(test.to, test.address, probe.port);
-      if (test.control_port != 0) wanted.emplace(test.to, test.address, test.control_port);
+      std::vector<int>& ports = wanted[{test.to, test.address}];
+      for (const ConnectProbe& probe : test.probes) ports.push_back(probe.port);
+      if (test.control_port != 0) ports.push_back(test.control_port);
     }
-    for (const auto& [host, address, port] : wanted) {
-      auto& request = listens_[host].listen;
+    for (auto& [end, ports] : wanted) {
+      auto& request = listens_[end.first].listen;
       if (!request) request = ListenRequest{os::random_hex(kNonceDigits)};
-      if (request->bindings.empty() || request->bindings.back().address != address)
-        request->bindings.push_back({address});
-      request->bindings.back().ports.push_back(port);
+      request->bindings.push_back({end.second, sorted_unique(std::move(ports))});
     }
     auto replies = agents_.ask(listens_, {}, activity);
     // Checks take turns at the ports. One that waits holds none, or two could wait for each other.
@@ -182,10 +178,17 @@ class TcpRound {
     };
     if (!std::equal(bindings.begin(), bindings.end(), bound.begin(), bound.end(), fits))
       return agents_.reject(host, "it bound different ports from those it was asked to");
-    for (size_t b = 0; b < bindings.size(); ++b) {
-      for (size_t p = 0; p < bound[b].size(); ++p)
-        bound_ports_[{host, bindings[b].address, bindings[b].ports[p]}] = bound[b][p];
-    }
+    bound_ports_[host] = bound;
+  }
+
+  // 0 if the receiver could not bind it, and then no connection is made.
+  int bound_port(const TcpTest& test, int port) const {
+    const auto* bound = lookup(bound_ports_, test.to);
+    if (bound == nullptr || !agents_.is_ready(test.to)) return 0;
+    const auto& bindings = listens_.at(test.to).listen->bindings;
+    const auto binding = std::ranges::find(bindings, test.address, &Binding::address);
+    return (*bound)[binding - bindings.begin()]
+                   [std::ranges::lower_bound(binding->ports, port) - binding->ports.begin()];
   }
 
   std::map<HostId, Request> connect_requests() {
@@ -193,16 +196,14 @@ class TcpRound {
     int next_tag = 1;
     for (const TcpTest& test : tests_) {
       ConnectBatch batch{test.address, listens_.at(test.to).listen->nonce, test.probes, timeout_of(test)};
-      // A port that is not bound becomes 0, and no connection is made to it.
-      for (ConnectProbe& probe : batch.probes)
-        probe.port = agents_.is_ready(test.to) ? bound_ports_[{test.to, test.address, probe.port}] : 0;
+      for (ConnectProbe& probe : batch.probes) probe.port = bound_port(test, probe.port);
       batch.handshake_ms = handshake_ms(test);
       batch.per_second = rate_limit(test.purpose);
       batch.tries = test.tries;
       batch.retry_ms = retry_ms(test);
       batch.exchanges = test.exchanges;
       if (test.control_port != 0 && agents_.is_ready(test.to)) {
-        batch.control_port = bound_ports_[{test.to, test.address, test.control_port}];
+        batch.control_port = bound_port(test, test.control_port);
         batch.control_source_port = test.control_source_port;
       }
       if (test.purpose == TcpPurpose::loss) {
@@ -221,7 +222,7 @@ class TcpRound {
   Evidence& evidence_;
   int round_trip_us_ = 0;
   std::map<HostId, Request> listens_;
-  std::map<Listener, int> bound_ports_;
+  std::map<HostId, std::vector<std::vector<int>>> bound_ports_;  // as `listens_` lists them
 };
 
 void announce_searches(const std::vector<TcpTest>& tests, const Evidence& evidence,

@@ -91,10 +91,6 @@ std::string how_far_clear(const RuleContext& ctx, const Selection& selection, Di
 
 }  // namespace
 
-std::vector<GpuHost> gpu_hosts(const Cluster& cluster) {
-  return mapped(cluster.members, [&](const Member& member) { return GpuHost(cluster, member); });
-}
-
 Assessment assess_hosts(const Evidence& evidence, const Selection& selection, const LogReader& read_logs) {
   const HostAnalyses analyses(evidence);
   const RuleContext& ctx = analyses.ctx;

@@ -5,8 +5,6 @@
 
 namespace allclear::engine {
 
-std::vector<GpuHost> gpu_hosts(const Cluster& cluster);
-
 // Owns the analyses that a RuleContext refers to.
 struct HostAnalyses {
   explicit HostAnalyses(const Evidence& evidence) : cluster(evidence) {}

@@ -16,6 +16,7 @@ struct ExperimentPlanner::Cache {
   const size_t lookups = cluster.evidence.names.size();
   const TcpRoutes routes;
   bool tcp_is_complete = false;
+  std::optional<std::vector<Link>> links;
   std::vector<GpuHost> gpus;
   size_t gpu_results = 0;  // how many went into `gpus`
 };
@@ -40,7 +41,8 @@ Wanted ExperimentPlanner::device_tests() {
   cache_->gpu_results = evidence_.gpu.size();
   Wanted tests;
   if (selection_.needs(kRdmaTraffic)) {
-    tests.rdma = Verbs(cluster, cache_->gpus).wanted;
+    if (!cache_->links) cache_->links = plan_links(cluster);
+    tests.rdma = Verbs::wanted_for(cluster, cache_->gpus, *cache_->links);
     append(tests.rdma, wanted_libfabric_tests(cluster));
   }
   if (selection_.needs(kProbe | kProbeIfPossible)) {

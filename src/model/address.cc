@@ -108,7 +108,12 @@ std::optional<Subnet> Subnet::parse(std::string_view text) {
 }
 
 bool Subnet::covers(const IpAddress& other) const {
-  return address.v6 == other.v6 && address.masked(prefix).bytes == other.masked(prefix).bytes;
+  if (address.v6 != other.v6) return false;
+  for (int byte = 0; byte < std::ssize(address.bytes) && 8 * byte < prefix; ++byte) {
+    const int ignored_bits = std::max(8 * (byte + 1) - prefix, 0);
+    if ((address.bytes[byte] ^ other.bytes[byte]) >> ignored_bits != 0) return false;
+  }
+  return true;
 }
 
 std::string Subnet::text() const { return sformat("{}/{}", address.text(), prefix); }

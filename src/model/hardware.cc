@@ -1,5 +1,7 @@
 #include "model/hardware.h"
 
+#include <cstring>
+
 #include "base/containers.h"
 
 namespace allclear {
@@ -22,16 +24,16 @@ std::string pci_address(std::string_view text) {
 
 const PciDevice* Platform::find(std::string_view address) const {
   if (address.empty()) return nullptr;
-  // A large check looks up tens of millions, and a loop is faster than a call to memcmp for so few bytes.
-  const auto is_before = [](const PciDevice& device, std::string_view wanted) {
-    const auto [own, other] = std::ranges::mismatch(device.address, wanted);
-    return other != wanted.end() && (own == device.address.end() || *own < *other);
+  // A large check looks up millions. Addresses differ in their last eight bytes, unless their domains do.
+  const auto tail_of = [](std::string_view text) {
+    uint64_t tail = 0;
+    if (text.size() >= sizeof tail) std::memcpy(&tail, text.data() + text.size() - sizeof tail, sizeof tail);
+    return tail;
   };
-  const auto found = std::partition_point(
-      pci.begin(), pci.end(), [&](const PciDevice& device) { return is_before(device, address); });
-  if (found != pci.end() && found->address == address) return &*found;
-  // Devices from pasted tool output may be unsorted.
-  return find_first(pci, [&](const PciDevice& device) { return device.address == address; });
+  const uint64_t tail = tail_of(address);
+  return find_first(pci, [&](const PciDevice& device) {
+    return tail_of(device.address) == tail && device.address == address;
+  });
 }
 
 bool Platform::has_nvswitch() const { return std::ranges::any_of(pci, &PciDevice::is_nvswitch); }

@@ -56,6 +56,18 @@ std::vector<const PciDevice*> switches_above(const Platform& platform, const std
   return switches;
 }
 
+Distance distance_between(const Platform& platform, const PciDevice* a, const PciDevice* b) {
+  if (a == nullptr || b == nullptr) return Distance::phb;
+  // Most pairs are under different host bridges, which saves the walk up from each.
+  if (a->host_bridge == b->host_bridge || a->host_bridge.empty() || b->host_bridge.empty()) {
+    const auto above_a = switches_above(platform, a->address);
+    const auto above_b = switches_above(platform, b->address);
+    if (!above_a.empty() && !above_b.empty() && above_a.back() == above_b.back())
+      return above_a[0] == above_b[0] ? Distance::pix : Distance::pxb;
+  }
+  return a->numa_node != b->numa_node ? Distance::sys : Distance::phb;
+}
+
 bool connected_by_nvlink(const HostFacts& facts, const GpuDevice& a, const GpuDevice& b) {
   const Gpu* gpu_a = gpu_info(facts, a);
   const Gpu* gpu_b = gpu_info(facts, b);
@@ -122,18 +134,18 @@ std::vector<GpuPair> amd_pairs(const HostFacts& facts, const Settings& settings,
 
 Distance pci_distance(const HostFacts& facts, const std::string& a, const std::string& b) {
   if (!facts.platform) return Distance::sys;
-  const PciDevice* device_a = facts.platform->find(a);
-  const PciDevice* device_b = facts.platform->find(b);
-  if (device_a == nullptr || device_b == nullptr) return Distance::phb;
-  // Most pairs are under different host bridges, which saves the walk up from each.
-  if (device_a->host_bridge == device_b->host_bridge || device_a->host_bridge.empty() ||
-      device_b->host_bridge.empty()) {
-    const auto above_a = switches_above(*facts.platform, a);
-    const auto above_b = switches_above(*facts.platform, b);
-    if (!above_a.empty() && !above_b.empty() && above_a.back() == above_b.back())
-      return above_a[0] == above_b[0] ? Distance::pix : Distance::pxb;
-  }
-  return device_a->numa_node != device_b->numa_node ? Distance::sys : Distance::phb;
+  return distance_between(*facts.platform, facts.platform->find(a), facts.platform->find(b));
+}
+
+GpuDistances::GpuDistances(const HostFacts& facts, const std::vector<GpuDevice>& gpus)
+    : platform_(facts.platform ? &*facts.platform : nullptr), gpus_(mapped(gpus, [&](const GpuDevice& gpu) {
+        return platform_ != nullptr ? platform_->find(gpu.address) : nullptr;
+      })) {}
+
+std::vector<Distance> GpuDistances::to(const std::string& address) const {
+  if (platform_ == nullptr) return std::vector(gpus_.size(), Distance::sys);
+  const PciDevice* device = platform_->find(address);
+  return mapped(gpus_, [&](const PciDevice* gpu) { return distance_between(*platform_, gpu, device); });
 }
 
 // Used where NVML cannot say. The larger GeForces of the 30, 40 and 50 series have no peer access over PCIe.
@@ -173,7 +185,7 @@ std::vector<GpuDevice> job_gpus(const HostFacts& facts, const Settings& settings
 
 const Gpu* gpu_info(const HostFacts& facts, const GpuDevice& gpu) {
   return find_first(facts.gpu_inventory.gpus,
-                    [&](const Gpu& each) { return each.address == gpu.address && each.index == gpu.index; });
+                    [&](const Gpu& each) { return each.index == gpu.index && each.address == gpu.address; });
 }
 
 std::vector<const PciDevice*> bridges_above(const Platform& platform, const std::string& address) {

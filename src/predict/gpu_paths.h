@@ -17,6 +17,18 @@ GpuLayout gpu_layout(const HostFacts& facts, const Settings& settings, NcclVersi
 std::vector<GpuDevice> job_gpus(const HostFacts& facts, const Settings& settings);
 // Between two PCI addresses.
 Distance pci_distance(const HostFacts& facts, const std::string& a, const std::string& b);
+
+// The same from each of several GPUs, which it looks up once.
+class GpuDistances {
+ public:
+  GpuDistances(const HostFacts& facts, const std::vector<GpuDevice>& gpus);
+  std::vector<Distance> to(const std::string& address) const;
+
+ private:
+  const Platform* platform_;
+  std::vector<const PciDevice*> gpus_;
+};
+
 // NCCL_P2P_LEVEL or NCCL_NET_GDR_LEVEL; absent if NCCL would ignore its value.
 std::optional<Distance> level_of(const Settings& settings, std::string_view name);
 // The greatest distance at which RCCL uses peer access.

@@ -1,6 +1,7 @@
 #include "predict/host.h"
 
 #include "base/containers.h"
+#include "predict/gpu_paths.h"
 #include "predict/rdma_layout.h"
 
 namespace allclear::predict {
@@ -23,6 +24,10 @@ HostPrediction for_host(const HostFacts& facts, const Job& job) {
   host.gloo = gloo_interfaces(facts, host.environment);
   host.mpi = mpi_interfaces(facts, host.environment);
   host.rdma = rdma_layout(facts, host.settings, host.release(), job.from_tree);
+  host.gpus = job_gpus(facts, host.settings);
+  const GpuDistances distances(facts, host.gpus);
+  host.hca_distances =
+      mapped(facts.rdma.devices, [&](const RdmaDevice& device) { return distances.to(device.address); });
   return host;
 }
 

@@ -20,6 +20,9 @@ struct HostPrediction {
   GlooInterfaces gloo;
   MpiInterfaces mpi;
   RdmaLayout rdma;
+  std::vector<GpuDevice> gpus;
+  // On the PCI bus, from each of `gpus` to each RDMA device of the facts.
+  std::vector<std::vector<Distance>> hca_distances;
 
   NcclVersion release() const { return nccl_version.value_or(kNewestNccl); }
 };

@@ -1,6 +1,7 @@
 #include "predict/job_hosts.h"
 
 #include "predict/container_interfaces.h"
+#include "predict/gpu_paths.h"
 #include "predict/stacks.h"
 
 namespace allclear::predict {
@@ -29,6 +30,12 @@ std::vector<InterfaceAddress> Member::usable_interfaces() const {
   return filtered(facts.first_addresses(), [&](const InterfaceAddress& entry) {
     return !is_internal(entry) && is_running(entry) && !is_v6_link_local(entry.address());
   });
+}
+
+std::vector<Distance> Member::gpu_distances(const std::string& address) const {
+  const RdmaDevice* hca =
+      find_first(facts.rdma.devices, [&](const RdmaDevice& device) { return device.address == address; });
+  return hca != nullptr ? gpu_distances(*hca) : GpuDistances(facts, gpus).to(address);
 }
 
 bool Member::has_verbs_hardware() const {

@@ -29,6 +29,11 @@ struct Member : HostPrediction {
   bool is_running(const InterfaceAddress& entry) const;
   // The first address of each interface that could carry a job between hosts.
   std::vector<InterfaceAddress> usable_interfaces() const;
+  // On the PCI bus, from each of `gpus`.
+  std::vector<Distance> gpu_distances(const std::string& address) const;
+  const std::vector<Distance>& gpu_distances(const RdmaDevice& device) const {
+    return hca_distances[&device - facts.rdma.devices.data()];
+  }
   // It has an InfiniBand or RoCE HCA, with or without its driver.
   bool has_verbs_hardware() const;
   // It has an EFA on its PCI bus, or NCCL would use libfabric.

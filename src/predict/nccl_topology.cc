@@ -135,9 +135,12 @@ std::vector<int> NcclTopology::chain(int node) const {
   return nodes;
 }
 
-int NcclTopology::cpu_above(int node) const { return node == kNoNode ? kNoNode : chain(node).back(); }
+int NcclTopology::cpu_above(int node) const {
+  while (node != kNoNode && nodes_[node].above != kNoNode) node = nodes_[node].above;
+  return node;
+}
 
-int NcclTopology::common_ancestor(const std::vector<int>& members) const {
+int NcclTopology::common_ancestor(std::span<const int> members) const {
   for (int node = members[0]; node != kNoNode; node = nodes_[node].above) {
     const auto is_below = [&](int member) {
       while (member != kNoNode && member != node) member = nodes_[member].above;
@@ -193,9 +196,11 @@ NcclTopology::Path NcclTopology::path(int from, int to) const {
   if (from == kNoNode && to == kNoNode) return {};
   if (from == kNoNode) from = cpu_above(to);
   if (to == kNoNode) to = cpu_above(from);
-  int common = common_ancestor({from, to});
+  int common = common_ancestor(std::array{from, to});
   if (common != kNoNode && is_merged_into_parent(common)) common = nodes_[common].above;
+  constexpr size_t kUsualSteps = 8;
   Path path;
+  path.steps.reserve(kUsualSteps);
   for (const bool upward : {true, false}) {
     for (int node = upward ? from : to; node != common && node != kNoNode; node = nodes_[node].above) {
       if (is_merged_into_parent(node) || (upward && nodes_[node].above == kNoNode)) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,7 @@ class NcclTopology {
   bool forbids_gpu_direct(int node) const { return node != kNoNode && nodes_[node].gpu_direct == false; }
   // The node and those above it, up to its CPU. The elements of the file keep their positions as numbers.
   std::vector<int> chain(int node) const;
-  int common_ancestor(const std::vector<int>& members) const;
+  int common_ancestor(std::span<const int> members) const;
   // Orders nodes as NCCL meets them when it walks its tree.
   std::vector<size_t> order_key(int node) const;
   int cpu_above(int node) const;

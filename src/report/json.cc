@@ -5,7 +5,7 @@
 #include "access/host_list.h"
 #include "base/version.h"
 #include "causes/cause.h"
-#include "report/machine_tree.h"
+#include "report/json_hosts.h"
 #include "report/wording.h"
 
 namespace allclear::report {
@@ -29,13 +29,6 @@ Json to_datum(const PortRanges& ranges) {
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
-}
-
-// Reserves room, because an object copies its members each time it grows.
-Json object_for(size_t members) {
-  Json json = Json::object();
-  json.get_ref<Json::object_t&>().reserve(members);
-  return json;
 }
 
 Strings host_names(const Evidence& evidence, const HostIds& hosts) {
@@ -69,116 +62,6 @@ Json to_json(const Evidence& evidence, const Findings& findings) {
 Json to_json(const Check& check) {
   Json json{{"id", name_of(check.cause)}, {"status", name_of(check.status)}};
   if (check.status == Status::skipped) json["reason"] = check.reason;
-  return json;
-}
-
-Json to_json(const InterfaceAddress* end) {
-  if (end == nullptr) return {{"interface", nullptr}, {"address", nullptr}};
-  return {{"interface", end->label}, {"address", end->address().text()}};
-}
-
-Strings labels(const std::vector<InterfaceAddress>& entries) {
-  return mapped(entries, [](const InterfaceAddress& entry) { return entry.label; });
-}
-
-Json pairs_of(const GpuLayout& layout) {
-  return mapped(layout.pairs, [&](const GpuPair& pair) {
-    Json json = object_for(5);
-    json["from"] = layout.devices[pair.from].index;
-    json["to"] = layout.devices[pair.to].index;
-    json["distance"] = name_of(pair.distance);
-    json["path"] = name_of(pair.path);
-    json["state"] = name_of(pair.state);
-    return json;
-  });
-}
-
-const char* acs_name(Acs acs) {
-  if (acs == Acs::present) return "present";
-  return acs == Acs::absent ? "absent" : "unreadable";
-}
-
-Json device_json(const PciDevice& device, const Faults& faults) {
-  const auto known = [](auto value, bool is_known) { return is_known ? Json(value) : Json(); };
-  return {{"address", device.address},
-          {"parent", known(device.parent, !device.parent.empty())},
-          {"kind", kind_of(device)},
-          {"id", sformat("{:04x}:{:04x}", device.vendor, device.device)},
-          {"numa_node", known(device.numa_node, device.numa_node >= 0)},
-          {"link_width", known(device.link_width, device.link_width > 0)},
-          {"link_gt_per_s", known(device.link_speed / 1000.0, device.link_speed > 0)},
-          {"acs", acs_name(device.acs)},
-          {"acs_control", known(device.acs_control, device.acs == Acs::present)},
-          {"iommu", device.iommu.empty() ? "off" : device.iommu},
-          {"faults", mapped(faults, [](const Fault& fault) { return name_of(fault.cause); })}};
-}
-
-Json topology_json(const Evidence& evidence, const Diagnosis& diagnosis) {
-  Json hosts = Json::object();
-  for (const auto& entry : diagnosis.predictions) {
-    const HostId id = entry.first;
-    const GpuLayout& layout = entry.second.gpus;
-    const Platform platform = evidence.hosts[id].facts->platform.value_or(Platform());
-    const auto device = [&](const PciDevice& pci) {
-      return device_json(pci, faults_on(diagnosis, id, names_of(*evidence.hosts[id].facts, pci)));
-    };
-    const auto gpu = [](const GpuDevice& each) {
-      return Json{
-          {"index", each.index}, {"address", each.address}, {"name", each.name}, {"visible", each.visible}};
-    };
-    hosts[evidence.hosts[id].name] = {{"virtual_machine", or_null(platform.virtual_machine)},
-                                      {"devices", mapped(platform.pci, device)},
-                                      {"gpus", mapped(layout.devices, gpu)},
-                                      {"pairs", pairs_of(layout)}};
-  }
-  return hosts;
-}
-
-void add_rdma(const Choices& choices, Json& nccl) {
-  const RdmaLayout& layout = choices.rdma;
-  const auto index_of = [&](int position) { return choices.gpus.devices[position].index; };
-  nccl["transport"] = name_of(layout.transport);
-  if (!layout.plugin.empty()) nccl["plugin"] = layout.plugin;
-  if (layout.adapters.empty()) return;
-  if (!layout.topology_file.empty()) nccl["topology_file"] = layout.topology_file;
-  nccl["adapters"] = mapped(layout.adapters, [&](const Adapter& adapter) {
-    Json json{{"device", adapter.device},
-              {"port", adapter.port},
-              {"gpus", mapped(adapter.gpus, index_of)},
-              {"spare", adapter.spare}};
-    json["distances"] = mapped(adapter.distances, [](Distance distance) { return name_of(distance); });
-    if (layout.transport != Transport::verbs) return json;
-    json["link_layer"] = adapter.link_layer == LinkLayer::ethernet ? "ethernet" : "infiniband";
-    json["gid_index"] = adapter.gid_index;
-    if (!adapter.fused_as.empty()) json["fused_as"] = adapter.fused_as;
-    if (adapter.registration == GpuRegistration::data_direct) json["data_direct"] = true;
-    return json;
-  });
-  nccl["gpu_direct"] = mapped(layout.gpus, [&](const GpuAccess& gpu) {
-    return Json{
-        {"gpu", index_of(gpu.card)}, {"distance", name_of(gpu.distance)}, {"state", name_of(gpu.direct)}};
-  });
-}
-
-Json to_json(const Job& job, const Choices& choices) {
-  Json nccl = to_json(choices.nccl_bootstrap ? &*choices.nccl_bootstrap : nullptr);
-  nccl.get_ref<Json::object_t&>().reserve(10);
-  nccl["socket_interfaces"] = labels(choices.nccl_sockets);
-  nccl["version"] = choices.nccl_version ? Json(choices.nccl_version->text()) : Json();
-  nccl["library"] = choices.nccl_library.empty() ? Json() : Json(choices.nccl_library);
-  if (!choices.gpus.pairs.empty()) nccl["gpu_pairs"] = pairs_of(choices.gpus);
-  add_rdma(choices, nccl);
-  Json gloo = to_json(choices.gloo.empty() ? nullptr : choices.gloo.data());
-  gloo["interfaces"] = labels(choices.gloo);
-
-  Json json = object_for(4);
-  if (job.uses("nccl")) json["nccl"] = std::move(nccl);
-  if (job.uses("gloo")) json["gloo"] = gloo;
-  if (job.uses("mpi")) json["mpi"] = {{"interfaces", labels(choices.mpi)}};
-  for (const auto& [name, own] : choices.advertised)
-    json[std::string(name)] = {{"advertises", own.text},
-                               {"address", own.address ? Json(own.address->text()) : Json()}};
-  if (choices.store) json["store"] = {{"address", choices.store->text()}, {"port", choices.store_port}};
   return json;
 }
 
@@ -246,42 +129,45 @@ Json to_json(const RankGroup& group) {
   return json;
 }
 
-Json to_json(const Evidence& evidence, const Measurement& measurement) {
-  Json json = object_for(5);
-  json["kind"] = measurement.devices.empty() ? "tcp" : "rdma";
-  json["from"] = evidence.hosts[measurement.from].name;
-  json["to"] = evidence.hosts[measurement.to].name;
-  if (measurement.devices.empty()) json["address"] = measurement.address.text();
-  if (!measurement.devices.empty()) json["devices"] = measurement.devices;
-  json["latency_us"] = static_cast<double>(measurement.latency_us);
-  return json;
-}
-
-// Each prediction and measurement becomes one line of text at once. As a tree, those of a large cluster would
-// take more memory than all of its evidence.
-std::string dump_with_paths(const Json& report, const Evidence& evidence, const Diagnosis& diagnosis) {
+// What grows with the hosts and paths of a large cluster is written as text at once, one line for each. As a
+// tree it would take more memory than all of the evidence.
+std::string dump_with_paths(const Json& report, const Evidence& evidence, const Diagnosis& diagnosis,
+                            bool with_topology = false) {
   constexpr std::string_view kEnd = "\n}\n";
-  std::string text = dump(report);
-  text.resize(text.size() - kEnd.size());
-  const auto one_line = [](const Json& json) {
-    return json.dump(-1, ' ', true, Json::error_handler_t::replace);
+  std::string start = dump(report);
+  start.resize(start.size() - kEnd.size());
+  JsonText json(std::move(start));
+  const auto each_host = [&](std::string_view name, const auto& write) {
+    json.new_line(2);
+    json.key(name);
+    json.open('{');
+    for (const auto& [id, choices] : diagnosis.predictions) {
+      json.new_line(4);
+      json.key(evidence.hosts[id].name);
+      write(json, evidence, diagnosis, id);
+    }
+    json.close_on_new_line('}', 2);
   };
-  const auto add = [&](const std::string& entry) {
-    if (!text.ends_with('{') && !text.ends_with('[')) text += ',';
-    text += "\n    " + entry;
-  };
-  text += ",\n  \"predictions\": {";
-  for (const auto& [id, choices] : diagnosis.predictions)
-    add(one_line(evidence.hosts[id].name) + ": " + one_line(to_json(evidence.job, choices)));
-  text += "\n  },\n  \"measurements\": [";
+  if (with_topology) each_host("topology", write_topology);
+  each_host("predictions", write_prediction);
+
+  json.new_line(2);
+  json.key("measurements");
+  json.open('[');
   // A benchmark's own figures take the place of the check's.
   if (diagnosis.speeds.good_hosts) {
-    for (const PathSpeed& path : diagnosis.speeds.paths) add(one_line(to_json(evidence, path)));
+    for (const PathSpeed& path : diagnosis.speeds.paths) {
+      json.new_line(4);
+      json.encoded(to_json(evidence, path).dump(-1, ' ', true, Json::error_handler_t::replace));
+    }
   } else {
-    for (const Measurement& measurement : diagnosis.measurements)
-      add(one_line(to_json(evidence, measurement)));
+    for (const Measurement& measurement : diagnosis.measurements) {
+      json.new_line(4);
+      write_measurement(json, evidence, measurement);
+    }
   }
-  text += "\n  ]";
+  json.close_on_new_line(']', 2);
+  std::string text = json.take();
   text += kEnd;
   return text;
 }
@@ -312,8 +198,7 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis, bo
   if (speeds.good_hosts) report["good_hosts"] = host_names(evidence, *speeds.good_hosts);
   report["exclude"] = fold_names(evidence, hosts_to_exclude(evidence, diagnosis));
   if (evidence.redacted) report["redacted"] = true;
-  if (with_topology) report["topology"] = topology_json(evidence, diagnosis);
-  return dump_with_paths(report, evidence, diagnosis);
+  return dump_with_paths(report, evidence, diagnosis, with_topology);
 }
 
 std::string json_explanation(const Evidence& evidence, const Diagnosis& diagnosis) {

@@ -21,61 +21,47 @@ constexpr size_t kMaxItemsReserved = 1024;
 using Json = JsonTape::Value;
 using Kind = JsonTape::Kind;
 
-// Each reader that it passes through adds its key to the path.
 struct BadValue : std::runtime_error {
-  explicit BadValue(const std::string& expected) : std::runtime_error(expected) {}
-  std::string path;
+  BadValue(Json value, const char* expected) : std::runtime_error(expected), json(value) {}
+  Json json;
 };
 
-void require(bool condition, const char* expected) {
-  if (!condition) throw BadValue(expected);
+void require(Json json, bool condition, const char* expected) {
+  if (!condition) throw BadValue(json, expected);
 }
 
 template <typename T>
-void read(const Json& json, T& value);
-
-template <typename Key, typename T>
-void read_member(const Json& json, const Key& key, T& value) {
-  try {
-    read(json, value);
-  } catch (BadValue& bad) {
-    bad.path.insert(0, std::is_integral_v<Key> ? sformat("[{}]", key) : sformat(".{}", key));
-    throw;
-  }
-}
-
-template <typename T>
-void read_scalar(const Json& json, T& value) {
+void read_scalar(Json json, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
-    require(json.kind() == Kind::boolean, "true or false");
+    require(json, json.kind() == Kind::boolean, "true or false");
     value = json.number() != 0;
   } else if constexpr (std::is_integral_v<T>) {
     // Half the type's range leaves the rules room to add two values.
     constexpr int64_t kLimit = std::numeric_limits<T>::max() / 2;
-    require(json.kind() == Kind::integer || json.kind() == Kind::huge_integer, "a whole number");
-    require(json.kind() == Kind::integer && json.number() >= -kLimit && json.number() <= kLimit,
+    require(json, json.kind() == Kind::integer || json.kind() == Kind::huge_integer, "a whole number");
+    require(json, json.kind() == Kind::integer && json.number() >= -kLimit && json.number() <= kLimit,
             "a smaller number");
     value = static_cast<T>(json.number());
   } else {
-    require(json.kind() == Kind::text, "text");
+    require(json, json.kind() == Kind::text, "text");
     const std::string_view text = json.text();
     if constexpr (std::is_enum_v<T>) {
       const auto* found =
           find_first(kEnumNames<T>, [&](const EnumName<T>& name) { return name.word == text; });
-      require(found != nullptr, "a word that this version knows");
+      require(json, found != nullptr, "a word that this version knows");
       value = found->value;
     } else if constexpr (std::is_same_v<T, Bytes>) {
       auto bytes = from_base64(text);
-      require(bytes.has_value(), "base64");
+      require(json, bytes.has_value(), "base64");
       value.content = std::move(*bytes);
     } else if constexpr (std::is_same_v<T, double>) {
-      require(std::from_chars(text.begin(), text.end(), value).ec == std::errc(), "a number");
+      require(json, std::from_chars(text.begin(), text.end(), value).ec == std::errc(), "a number");
     } else if constexpr (std::is_same_v<T, const Signature*>) {
       value = signature_named(text);
-      require(value != nullptr, "a signature that this version knows");
+      require(json, value != nullptr, "a signature that this version knows");
     } else if constexpr (StoredAsText<T>) {
       const auto parsed = T::parse(text);
-      require(parsed.has_value(), std::is_same_v<T, NcclVersion> ? "a version" : "an IP address");
+      require(json, parsed.has_value(), std::is_same_v<T, NcclVersion> ? "a version" : "an IP address");
       value = *parsed;
     } else {
       value = text;
@@ -89,47 +75,40 @@ bool in_range(const Answer& answer) { return is_port(answer.port) && answer.pack
 bool in_range(const PortRange& range) { return range.first > 0 && range.size() > 0 && is_port(range.last); }
 
 template <typename T>
-void read(const Json& json, T& value) {
+void read(Json json, T& value) {
   if constexpr (std::is_scalar_v<T> || std::is_same_v<T, std::string> || StoredAsText<T>) {
     read_scalar(json, value);
   } else if constexpr (kIs<T, std::optional>) {
     if (json.kind() != Kind::null) read(json, value.emplace());
   } else if constexpr (kIs<T, std::vector>) {
-    require(json.kind() == Kind::list, "a list");
+    require(json, json.kind() == Kind::list, "a list");
     value.clear();
     // A vector that grows leaves room unused, which adds up over thousands of hosts.
     value.reserve(std::min(json.size(), kMaxItemsReserved));
-    for (const Json& item : json) {
-      const size_t index = value.size();
-      read_member(item, index, value.emplace_back());
-    }
+    for (const Json item : json) read(item, value.emplace_back());
   } else if constexpr (StoredAsPairs<T>) {
     PairsOf<T> pairs;
     read(json, pairs);
     value = T(pairs.begin(), pairs.end());
   } else if constexpr (kIs<T, std::map>) {
-    require(json.kind() == Kind::object, "an object");
-    for (const Json& item : json) read_member(item, item.key(), value[std::string(item.key())]);
+    require(json, json.kind() == Kind::object, "an object");
+    for (const Json item : json) read(item, value[std::string(item.key())]);
   } else if constexpr (StoredAsList<T>) {
     Json next = json.begin();
     auto visit = [&](auto& column) {
-      require(json.kind() == Kind::list && next != json.end(), "a longer list");
+      require(json, json.kind() == Kind::list && next != json.end(), "a longer list");
       read(next, column);
       ++next;
     };
     columns(visit, value);
-    require(in_range(value), "ports in 1-65535");
+    require(json, in_range(value), "ports in 1-65535");
   } else {
-    require(json.kind() == Kind::object, "an object");
-    Json next = json.begin();
+    require(json, json.kind() == Kind::object, "an object");
+    JsonMembers members(json);
     auto visit = [&](const char* name, auto& field) {
-      const Json found = json.find(name, next);
-      if (found == json.end()) return;
-      read_member(found, name, field);
-      next = found;
-      ++next;
+      if (const Json* found = members.take(name)) read(*found, field);
     };
-    fields(visit, value);
+    while (members.begin_pass()) fields(visit, value);
   }
 }
 
@@ -139,7 +118,8 @@ Result<T> convert(const JsonTape& tape) {
   try {
     read(tape.root(), value);
   } catch (const BadValue& bad) {
-    return failure("{} should be {}", bad.path.empty() ? "it" : bad.path.substr(1), bad.what());
+    const std::string path = tape.root().path_to(bad.json);
+    return failure("{} should be {}", path.empty() ? "it" : path, bad.what());
   }
   return value;
 }

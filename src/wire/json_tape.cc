@@ -1,91 +1,119 @@
 #include "wire/json_tape.h"
 
-#include <nlohmann/json.hpp>
+#include <array>
+#include <charconv>
+
+#include <rapidjson/reader.h>
 
 namespace allclear {
+namespace {
 
-// The handler for nlohmann's SAX parser.
-class JsonTape::Recorder {
+using Kind = JsonTape::Kind;
+using Node = JsonTape::Node;
+
+constexpr size_t kMaxLevels = 32;
+
+// The handler for RapidJSON's reader, which sets the names of its functions.
+// NOLINTBEGIN(readability-identifier-naming)
+class TapeRecorder : public rapidjson::BaseReaderHandler<> {
  public:
-  Recorder(JsonTape& tape, size_t bytes) : tape_(tape), bytes_(bytes) {}
+  explicit TapeRecorder(std::vector<Node>& nodes) : nodes_(nodes) {}
 
-  bool null() { return add(Kind::null); }
-  bool boolean(bool value) { return add(Kind::boolean, value ? 1 : 0); }
-  bool number_integer(int64_t value) { return add(Kind::integer, value); }
-  bool number_unsigned(uint64_t value) {
-    return value > INT64_MAX ? add(Kind::huge_integer) : add(Kind::integer, static_cast<int64_t>(value));
-  }
-  bool number_float(double /*value*/, const std::string& /*text*/) { return add(Kind::real); }
-  static bool binary(const nlohmann::json::binary_t& /*bytes*/) { return false; }
-
-  bool string(const std::string& text) {
-    next_.text_size = static_cast<uint32_t>(text.size());
-    return add(Kind::text, keep(text));
-  }
-
-  bool key(const std::string& text) {
-    next_.key_at = keep(text);
-    next_.key_size = static_cast<uint32_t>(text.size());
+  bool Null() {
+    add(Kind::null);
     return true;
   }
 
-  bool start_object(size_t /*unknown*/) { return open(Kind::object); }
-  bool start_array(size_t /*unknown*/) { return open(Kind::list); }
-  bool end_object() { return end_array(); }
-  bool end_array() {
-    tape_.nodes_[open_.back()].end = static_cast<uint32_t>(tape_.nodes_.size());
-    open_.pop_back();
+  bool Bool(bool value) {
+    add(Kind::boolean).number = value ? 1 : 0;
     return true;
   }
 
-  bool parse_error(size_t byte, const std::string& /*token*/, const nlohmann::json::exception& error) {
-    if (has(error.what(), "out_of_range")) {
-      problem = "it is not valid JSON (a number is too large)";
-    } else if (byte > bytes_) {
-      problem = "its JSON ends early: it was cut short";
+  bool RawNumber(const char* digits, uint32_t size, bool /*copy*/) {
+    int64_t number = 0;
+    const auto [end, error] = std::from_chars(digits, digits + size, number);
+    if (end != digits + size) {
+      add(Kind::real);
     } else {
-      problem = sformat("it is not valid JSON (at byte {})", byte);
+      add(error == std::errc() ? Kind::integer : Kind::huge_integer).number = number;
     }
-    return false;
+    return true;
   }
 
-  std::string problem;
+  bool String(const char* text, uint32_t size, bool /*copy*/) {
+    Node& node = add(Kind::text);
+    node.text = text;
+    node.text_size = size;
+    return true;
+  }
+
+  bool Key(const char* text, uint32_t size, bool /*copy*/) {
+    key_ = {text, size};
+    return true;
+  }
+
+  bool StartObject() { return open(Kind::object); }
+  bool StartArray() { return open(Kind::list); }
+  bool EndObject(uint32_t members) { return EndArray(members); }
+  bool EndArray(uint32_t /*items*/) {
+    --depth_;
+    nodes_[open_[depth_]].span = static_cast<uint32_t>(nodes_.size() - open_[depth_]);
+    return true;
+  }
 
  private:
-  static constexpr size_t kMaxLevels = 32;
-
-  uint32_t keep(const std::string& text) {
-    tape_.texts_ += text;
-    return static_cast<uint32_t>(tape_.texts_.size() - text.size());
-  }
-
-  bool add(Kind kind, int64_t number = 0) {
-    next_.kind = kind;
-    next_.number = number;
-    next_.end = static_cast<uint32_t>(tape_.nodes_.size() + 1);
-    tape_.nodes_.push_back(std::exchange(next_, {}));
-    return true;
+  Node& add(Kind kind) {
+    Node& node = nodes_.emplace_back();
+    node.kind = kind;
+    node.key = key_.data();
+    node.key_size = static_cast<uint32_t>(key_.size());
+    key_ = {};
+    return node;
   }
 
   bool open(Kind kind) {
-    open_.push_back(tape_.nodes_.size());
-    if (open_.size() > kMaxLevels) problem = sformat("it is nested more than {} levels deep", kMaxLevels);
-    return add(kind) && problem.empty();
+    if (depth_ == kMaxLevels) return false;
+    open_[depth_++] = nodes_.size();
+    add(kind);
+    return true;
   }
 
-  JsonTape& tape_;
-  const size_t bytes_;
-  Node next_;
-  std::vector<size_t> open_;
+  std::vector<Node>& nodes_;
+  std::string_view key_;
+  std::array<size_t, kMaxLevels> open_{};
+  size_t depth_ = 0;
 };
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace
 
 Result<JsonTape> JsonTape::parse(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  // The reader takes a whole character or escape before it looks for the end.
+  constexpr size_t kPadding = 8;
+  constexpr size_t kBytesPerValue = 10;
+  constexpr size_t kMaxValuesReserved = 4096;
   if (trim(text).empty()) return failure("it is empty");
   if (text.size() > INT32_MAX) return failure("it is larger than {}", byte_size(INT32_MAX));
   JsonTape tape;
-  Recorder recorder(tape, text.size());
-  if (!nlohmann::json::sax_parse(text, &recorder)) return tl::unexpected(recorder.problem);
-  return tape;
+  tape.text_.reserve(text.size() + kPadding);
+  tape.text_.assign(text.begin(), text.end());
+  tape.text_.resize(text.size() + kPadding);
+  tape.nodes_.reserve(std::min(text.size() / kBytesPerValue, kMaxValuesReserved));
+
+  rapidjson::InsituStringStream input(tape.text_.data());
+  if (text.starts_with(kByteOrderMark)) input.src_ += kByteOrderMark.size();
+  TapeRecorder recorder(tape.nodes_);
+  constexpr unsigned kFlags = unsigned{rapidjson::kParseInsituFlag} | rapidjson::kParseNumbersAsStringsFlag |
+                              rapidjson::kParseValidateEncodingFlag;
+  const rapidjson::ParseResult parsed = rapidjson::Reader().Parse<kFlags>(input, recorder);
+  if (!parsed.IsError()) return tape;
+  if (parsed.Code() == rapidjson::kParseErrorTermination)
+    return failure("it is nested more than {} levels deep", kMaxLevels);
+  if (parsed.Code() == rapidjson::kParseErrorNumberTooBig)
+    return failure("it is not valid JSON (a number is too large)");
+  if (input.Tell() >= text.size()) return failure("its JSON ends early: it was cut short");
+  return failure("it is not valid JSON (at byte {})", parsed.Offset() + 1);
 }
 
 size_t JsonTape::Value::size() const {
@@ -94,15 +122,46 @@ size_t JsonTape::Value::size() const {
   return count;
 }
 
-JsonTape::Value JsonTape::Value::find(std::string_view name, Value from) const {
+JsonTape::Value JsonTape::Value::find(std::string_view name) const {
   if (kind() != Kind::object) return end();
-  for (Value it = from; it != end(); ++it) {
-    if (it.key() == name) return it;
+  Value it = begin();
+  while (it != end() && it.key() != name) ++it;
+  return it;
+}
+
+std::string JsonTape::Value::path_to(Value inner) const {
+  std::string path;
+  for (Value outer = *this; outer != inner;) {
+    Value child = outer.begin();
+    size_t index = 0;
+    for (; child.end() <= inner; ++child) ++index;
+    if (outer.kind() == Kind::list) {
+      path += sformat("[{}]", index);
+    } else {
+      path += sformat("{}{}", path.empty() ? "" : ".", child.key());
+    }
+    outer = child;
   }
-  for (Value it = begin(); it != from; ++it) {
-    if (it.key() == name) return it;
+  return path;
+}
+
+bool JsonMembers::begin_pass() {
+  ++pass_;
+  return pass_ <= 2 && next_ != end_;
+}
+
+const JsonTape::Value* JsonMembers::take(const char* name) {
+  if (pass_ == 1) {
+    // The first letter tells most names apart, with no need to measure them.
+    if (next_ == end_ || !next_.key().starts_with(name[0]) || next_.key() != name) return nullptr;
+    found_ = next_;
+    ++next_;
+    return &found_;
   }
-  return end();
+  for (found_ = next_; found_ != end_; ++found_) {
+    if (found_.key() == name) return &found_;
+  }
+  return nullptr;
 }
 
 }  // namespace allclear

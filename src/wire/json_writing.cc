@@ -1,13 +1,8 @@
-#include <charconv>
-
-#include <nlohmann/json.hpp>
-
-#include "base/containers.h"
+#include "base/json_text.h"
 #include "wire/base64.h"
 #include "wire/json.h"
 #include "wire/json_forms.h"
 
-// Writes JSON directly from the values. For a large cluster, building a tree first would take gigabytes.
 namespace allclear {
 namespace {
 
@@ -59,44 +54,40 @@ class JsonWriter {
   std::string text_of(const T& value) {
     // `fields` takes a mutable value, because the reader uses it too. Nothing here changes the value.
     write(const_cast<T&>(value));
-    return std::move(text_);
+    return json_.take();
   }
 
  private:
   template <typename T>
   void write(T& value, const DefaultValue* member_default = nullptr) {
-    if constexpr (std::is_same_v<T, bool>) {
-      text_ += value ? "true" : "false";
-    } else if constexpr (std::is_integral_v<T>) {
-      write_number(value);
-    } else if constexpr (std::is_same_v<T, std::string>) {
-      write_text(value);
+    if constexpr (std::is_integral_v<T> || std::is_same_v<T, std::string>) {
+      json_.value(value);
     } else if constexpr (std::is_enum_v<T>) {
-      write_text(enum_name(value));
+      json_.value(enum_name(value));
     } else if constexpr (StoredAsText<T>) {
-      write_text(stored_text(value));
+      json_.value(stored_text(value));
     } else if constexpr (kIs<T, std::optional>) {
       if (value) return write(*value);
-      text_ += "null";
+      json_.value(nullptr);
     } else if constexpr (kIs<T, std::vector>) {
-      open('[');
+      json_.open('[');
       for (auto& item : value) write_item(item);
-      close(']');
+      json_.close(']');
     } else if constexpr (StoredAsPairs<T>) {
       PairsOf<T> pairs(value.begin(), value.end());
       write(pairs);
     } else if constexpr (kIs<T, std::map>) {
-      open('{');
+      json_.open('{');
       for (auto& [key, item] : value) {
         write_key(key);
         write(item);
       }
-      close('}');
+      json_.close('}');
     } else if constexpr (StoredAsList<T>) {
-      open('[');
+      json_.open('[');
       auto visit = [&](auto& column) { write_item(column); };
       columns(visit, value);
-      close(']');
+      json_.close(']');
     } else {
       static const DefaultValue kTypeDefault = default_value(T{});
       write_fields(value, member_default != nullptr ? *member_default : kTypeDefault);
@@ -104,12 +95,12 @@ class JsonWriter {
   }
 
   void write_item(auto& item) {
-    separate();
+    if (form_ == Form::snapshot && json_.depth() <= 2) json_.new_line();
     write(item);
   }
 
   void write_fields(auto& value, const DefaultValue& defaults) {
-    open('{');
+    json_.open('{');
     auto next_default = defaults.members.begin();
     auto visit = [&]<typename Field>(const char* name, Field& field) {
       const DefaultValue& assumed = *next_default;
@@ -122,46 +113,16 @@ class JsonWriter {
       write(field, &assumed);
     };
     fields(visit, value);
-    close('}');
-  }
-
-  void open(char bracket) {
-    text_ += bracket;
-    ++depth_;
-  }
-
-  void close(char bracket) {
-    text_ += bracket;
-    --depth_;
-  }
-
-  void separate(int deepest_on_own_line = 2) {
-    if (text_.back() != '[' && text_.back() != '{') text_ += ',';
-    if (form_ == Form::snapshot && depth_ <= deepest_on_own_line) text_ += '\n';
+    json_.close('}');
   }
 
   void write_key(std::string_view key) {
-    separate(1);
-    write_text(key);
-    text_ += ':';
-  }
-
-  void write_number(int64_t number) {
-    std::array<char, 24> digits{};
-    text_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
-  }
-
-  void write_text(std::string_view text) {
-    if (all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; })) {
-      text_.append(1, '"').append(text).append(1, '"');
-    } else {
-      text_ += nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
-    }
+    if (form_ == Form::snapshot && json_.depth() == 1) json_.new_line();
+    json_.key(key);
   }
 
   const Form form_;
-  std::string text_;
-  int depth_ = 0;
+  JsonText json_;
 };
 
 }  // namespace

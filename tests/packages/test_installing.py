@@ -52,6 +52,7 @@ def test_the_checksums_cover_every_file_and_the_licences_every_library(dist):
         "libfabric",
         "libibverbs",
         "nlohmann",
+        "rapidjson",
         "pugixml",
         "re2",
         "yaml",

@@ -59,7 +59,7 @@ class RealFigures : public ::testing::Test {
           std::tuple(i, sformat("0000:1{}:00.0", i), sformat("GPU-{}", i), all);
     }
     const analysis::Cluster cluster(evidence);
-    return analysis::within_host(analysis::GpuHost(cluster, cluster.members[0]), all);
+    return analysis::within_host(analysis::gpu_hosts(cluster)[0], all);
   }
 
   static inline const std::string kFolder = "../shared/captures/bench/";

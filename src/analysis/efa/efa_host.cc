@@ -47,8 +47,7 @@ Strings efa_domains(const Member& member) {
 }
 
 int visible_gpus(const Member& member) {
-  return static_cast<int>(
-      std::ranges::count(predict::job_gpus(member.facts, member.settings), true, &GpuDevice::visible));
+  return static_cast<int>(std::ranges::count(member.gpus, true, &GpuDevice::visible));
 }
 
 int efas_for_job(const Member& member, int efas_of_host) {

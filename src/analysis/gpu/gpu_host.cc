@@ -25,8 +25,9 @@ bool is_desktop_process(const Gpu& gpu, const GpuProcess& process) {
          (!process.computes || gpu.drives_display);
 }
 
-bool is_single_gpu_test(const GpuTransfer& transfer, int position) {
-  return transfer.method <= GpuMethod::from_host && transfer.to == position;
+// The maximum speed counts, because an idle link slows down.
+int64_t link_megabytes_per_s(const PciDevice* device) {
+  return device != nullptr ? int64_t{device->link_width} * device->max_link_speed / 8 : 0;
 }
 
 }  // namespace
@@ -58,39 +59,44 @@ bool redirects(const PciDevice& bridge) {
 
 bool translates(const PciDevice& device) { return device.iommu.starts_with("DMA"); }
 
-GpuHost::GpuHost(const Cluster& cluster, const Member& host)
+std::vector<GpuHost> gpu_hosts(const Cluster& cluster) {
+  std::map<HostId, const Done<GpuTest, GpuResult>*> probes;
+  for (const auto& done : cluster.evidence.gpu) probes.emplace(done.test.host, &done);
+  return mapped(cluster.members,
+                [&](const Member& member) { return GpuHost(cluster, member, probes[member.id]); });
+}
+
+GpuHost::GpuHost(const Cluster& cluster, const Member& host, const Done<GpuTest, GpuResult>* probe)
     : member(host),
       platform(platform_of(host.facts)),
       vendor(host.facts.gpu_vendor()),
       inventory(host.facts.gpu_inventory),
       layout(predict::gpu_layout(host.facts, host.settings, host.release(), host.host.slots)),
       visibility(predict::visible_devices(host.facts, host.settings, layout.devices)),
-      job_(cluster.job) {
-  const auto* done =
-      find_first(cluster.evidence.gpu, [&](const auto& record) { return record.test.host == member.id; });
-  if (done == nullptr) return;
-  result = &done->result;
+      job_(cluster.job),
+      alone_(layout.devices.size()) {
+  if (probe == nullptr) return;
+  result = &probe->result;
   std::map<int, int> positions;  // by index in the test
-  for (int index = 0; index < std::ssize(done->test.uuids); ++index) {
-    for (const int position :
-         visible_where([&](const Gpu& gpu) { return gpu.uuid == done->test.uuids[index]; }))
-      positions[index] = position;
+  for (const int position : visible()) {
+    const Gpu* gpu = info(position);
+    for (int index = 0; gpu != nullptr && index < std::ssize(probe->test.uuids); ++index) {
+      if (gpu->uuid == probe->test.uuids[index]) positions[index] = position;
+    }
   }
   renumber_transfers(positions);
   for (const int gpu : result->abandoned) {
     if (positions.contains(gpu)) abandoned.push_back(positions[gpu]);
   }
-  const auto failing = filtered(visible(), [&](int position) { return own_failure(position) != nullptr; });
-  for (GpuPair& pair : layout.pairs) {
-    if (!contains(failing, pair.from) && !contains(failing, pair.to)) set_state(pair);
-  }
+  record_single_gpu_tests();
+  set_pair_states();
   mark_slow_pairs();
 }
 
 void GpuHost::renumber_transfers(const std::map<int, int>& positions) {
-  const auto keeps_number = [&](int index) {
-    return positions.contains(index) && positions.at(index) == index;
-  };
+  int unchanged = 0;
+  while (positions.contains(unchanged) && positions.at(unchanged) == unchanged) ++unchanged;
+  const auto keeps_number = [&](int index) { return index >= 0 && index < unchanged; };
   transfers = result->transfers;
   if (all_of(transfers, [&](const GpuTransfer& it) { return keeps_number(it.from) && keeps_number(it.to); }))
     return;
@@ -105,21 +111,43 @@ void GpuHost::renumber_transfers(const std::map<int, int>& positions) {
   transfers = *renumbered_;
 }
 
-void GpuHost::set_state(GpuPair& pair) const {
-  int intact = 0;
+void GpuHost::record_single_gpu_tests() {
   for (const GpuTransfer& transfer : transfers) {
-    if (transfer.from != pair.from || transfer.to != pair.to || !is_peer_method(transfer.method)) continue;
-    if (transfer.method == GpuMethod::copy) pair.megabytes_per_s = transfer.megabytes_per_s;
-    if (is_failure(transfer)) pair.state = PairState::failed;
-    if (transfer.outcome == GpuOutcome::no_access && pair.state != PairState::failed)
-      pair.state = PairState::no_access;
+    if (transfer.method > GpuMethod::from_host) continue;
+    SingleGpuTests& tests = alone_[transfer.to];
+    if (transfer.outcome == GpuOutcome::intact) ++tests.intact;
+    if (tests.failure == nullptr && is_failure(transfer)) tests.failure = &transfer;
+  }
+}
+
+void GpuHost::set_pair_states() {
+  struct Tested {
+    GpuPair* pair = nullptr;
+    int intact = 0;
+  };
+  const size_t count = layout.devices.size();
+  std::vector<Tested> by_ends(count * count);
+  for (GpuPair& pair : layout.pairs) {
+    if (own_failure(pair.from) == nullptr && own_failure(pair.to) == nullptr)
+      by_ends[pair.from * count + pair.to].pair = &pair;
+  }
+  for (const GpuTransfer& transfer : transfers) {
+    auto& [pair, intact] = by_ends[transfer.from * count + transfer.to];
+    if (pair == nullptr || !is_peer_method(transfer.method)) continue;
+    if (transfer.method == GpuMethod::copy) pair->megabytes_per_s = transfer.megabytes_per_s;
+    if (is_failure(transfer)) pair->state = PairState::failed;
+    if (transfer.outcome == GpuOutcome::no_access && pair->state != PairState::failed)
+      pair->state = PairState::no_access;
     if (transfer.outcome == GpuOutcome::intact) ++intact;
   }
   constexpr int kPeerMethods = 4;  // copy, store, load and ipc
-  if (intact == kPeerMethods) pair.state = PairState::intact;
-  // NCCL asks CUDA as well as NVML.
-  if (pair.state == PairState::no_access && intact == 0 && pair.path == GpuPath::pcie_peer)
-    pair.path = GpuPath::shared_memory;
+  for (const auto& [pair, intact] : by_ends) {
+    if (pair == nullptr) continue;
+    if (intact == kPeerMethods) pair->state = PairState::intact;
+    // NCCL asks CUDA as well as NVML.
+    if (pair->state == PairState::no_access && intact == 0 && pair->path == GpuPath::pcie_peer)
+      pair->path = GpuPath::shared_memory;
+  }
 }
 
 void GpuHost::mark_slow_pairs() {
@@ -131,11 +159,15 @@ void GpuHost::mark_slow_pairs() {
   for (GpuPair& pair : layout.pairs) {
     if (pair.state != PairState::intact || pair.megabytes_per_s <= 0 || pair.path == GpuPath::shared_memory)
       continue;
-    // Another program may be using the link.
-    if (is_busy(pair.from) || is_busy(pair.to)) continue;
     const int median = pair.distance == Distance::nvl ? nvlink_rates[nvlink_rates.size() / 2] : 0;
-    if (pair.megabytes_per_s < std::max(median, pcie_megabytes_per_s(pair)) / kSlowdownFactor)
-      pair.state = PairState::slow;
+    const auto is_slow_for = [&](int64_t link) {
+      return pair.megabytes_per_s < std::max<int64_t>(median, link) / kSlowdownFactor;
+    };
+    // No path is faster than the sender's own link, which saves most pairs the walk.
+    const int64_t own_link = link_megabytes_per_s(pci(pair.from));
+    if ((own_link > 0 && !is_slow_for(own_link)) || !is_slow_for(pcie_megabytes_per_s(pair))) continue;
+    // Another program may be using the link.
+    if (!is_busy(pair.from) && !is_busy(pair.to)) pair.state = PairState::slow;
   }
 }
 
@@ -144,8 +176,7 @@ int GpuHost::pcie_megabytes_per_s(const GpuPair& pair) const {
   append(on_path, {pci(pair.from), pci(pair.to)});
   int64_t narrowest = 0;
   for (const PciDevice* device : on_path) {
-    // The maximum speed counts, because an idle link slows down.
-    const int64_t rate = device != nullptr ? int64_t{device->link_width} * device->max_link_speed / 8 : 0;
+    const int64_t rate = link_megabytes_per_s(device);
     if (rate > 0 && (narrowest == 0 || rate < narrowest)) narrowest = rate;
   }
   return static_cast<int>(std::min<int64_t>(narrowest, INT32_MAX));
@@ -184,17 +215,9 @@ std::vector<GpuPair> GpuHost::pairs(GpuPath path) const {
   return filtered(layout.pairs, [&](const GpuPair& pair) { return pair.path == path; });
 }
 
-const GpuTransfer* GpuHost::own_failure(int position) const {
-  return find_first(transfers, [&](const GpuTransfer& transfer) {
-    return is_single_gpu_test(transfer, position) && is_failure(transfer);
-  });
-}
-
 bool GpuHost::passed_alone(int position) const {
   constexpr int kSingleGpuMethods = 3;  // local, to_host and from_host
-  return kSingleGpuMethods == std::ranges::count_if(transfers, [&](const GpuTransfer& transfer) {
-           return is_single_gpu_test(transfer, position) && transfer.outcome == GpuOutcome::intact;
-         });
+  return alone_[position].intact == kSingleGpuMethods;
 }
 
 bool GpuHost::is_chip_to_chip(int position) const {
@@ -215,13 +238,15 @@ bool GpuHost::is_busy(int position) const {
     if (user.computes) --processes;
     bytes = std::max<int64_t>(bytes, 0) - std::max<int64_t>(user.used_bytes, 0);
   }
+  if (processes > 0) return true;
+  if (bytes <= kIdleBytes) return false;
   int64_t idle_bytes = kIdleBytes;
   // Under WSL2 the memory of the Windows desktop counts as used, with no process to show for it.
   if (gpu->drives_display || member.facts.is_wsl()) idle_bytes = kIdleBytesWithDisplay;
   // On Grace the GPU's memory is a NUMA node, and the kernel keeps its page cache there.
   if (is_chip_to_chip(position)) idle_bytes = std::max(gpu->memory_bytes / 2, kIdleBytesWithDisplay);
   // A container cannot see other containers' processes, but it does see their memory.
-  return processes > 0 || bytes > idle_bytes;
+  return bytes > idle_bytes;
 }
 
 std::string GpuHost::why_skipped(int position) const {

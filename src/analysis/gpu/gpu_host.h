@@ -16,7 +16,8 @@ namespace allclear::analysis {
 // One host's GPUs: what NCCL will do with them, and what the integrity probe found.
 class GpuHost {
  public:
-  GpuHost(const Cluster& cluster, const Member& host);
+  // `probe` is null if the integrity probe has not run there.
+  GpuHost(const Cluster& cluster, const Member& host, const Done<GpuTest, GpuResult>* probe);
 
   // A GPU is identified by its position in the layout.
   const GpuDevice& device(int position) const { return layout.devices[position]; }
@@ -34,7 +35,7 @@ class GpuHost {
   std::vector<GpuPair> pairs(PairState state) const;
   std::vector<GpuPair> pairs(GpuPath path) const;
   // The failed test of one GPU by itself. The failures of its pairs are symptoms of that.
-  const GpuTransfer* own_failure(int position) const;
+  const GpuTransfer* own_failure(int position) const { return alone_[position].failure; }
   bool passed_alone(int position) const;
   // The raw rate of the narrowest PCIe link between the two GPUs; 0 if unknown.
   int pcie_megabytes_per_s(const GpuPair& pair) const;
@@ -63,14 +64,24 @@ class GpuHost {
   std::vector<int> abandoned;
 
  private:
+  struct SingleGpuTests {
+    int intact = 0;
+    const GpuTransfer* failure = nullptr;
+  };
+
   void renumber_transfers(const std::map<int, int>& positions);
-  void set_state(GpuPair& pair) const;
+  void record_single_gpu_tests();
+  void set_pair_states();
   void mark_slow_pairs();
 
   const Job& job_;
+  std::vector<SingleGpuTests> alone_;  // by position
   // Only where the numbers differ, because the transfers are much of a large cluster's evidence.
   std::shared_ptr<const std::vector<GpuTransfer>> renumbered_;
 };
+
+// One for each member.
+std::vector<GpuHost> gpu_hosts(const Cluster& cluster);
 
 // The processes on the GPU, except those of a desktop.
 std::vector<GpuProcess> workloads_on(const Gpu& gpu);

@@ -2,7 +2,6 @@
 
 #include "analysis/rdma/job_hcas.h"
 #include "base/containers.h"
-#include "predict/gpu_paths.h"
 #include "predict/nvswitch_management.h"
 #include "predict/rdma_layout.h"
 #include "predict/rdma_ports.h"
@@ -29,16 +28,13 @@ struct GpuNeighbours {
 GpuNeighbours gpu_neighbours(const Member& member, const std::string& address) {
   const Ports active = active_ports(member);
   GpuNeighbours found;
-  for (const GpuDevice& gpu : predict::job_gpus(member.facts, member.settings)) {
+  const std::vector<Distance> distances = member.gpu_distances(address);
+  for (size_t gpu = 0; gpu < member.gpus.size(); ++gpu) {
     ++found.gpus;
-    const auto distance = [&](const std::string& to) {
-      return predict::pci_distance(member.facts, gpu.address, to);
-    };
-    const Distance own = distance(address);
-    const Distance near = std::min(own, Distance::pxb);
-    if (any_of(active, [&](const Port& port) { return distance(port.device->address) <= near; })) {
+    const Distance near = std::min(distances[gpu], Distance::pxb);
+    if (any_of(active, [&](const Port& port) { return member.gpu_distances(*port.device)[gpu] <= near; })) {
       ++found.with_hca;
-    } else if (gpu.visible && own <= Distance::pxb) {
+    } else if (member.gpus[gpu].visible && distances[gpu] <= Distance::pxb) {
       found.one_has_none = true;
     }
   }
@@ -170,11 +166,12 @@ HcaFailures hcas_without_device(const Cluster& cluster, const Member& member) {
   if (!member.facts.platform || (rdma.in_container && !rdma.devices.empty())) return {};
   HcaFailures failures;
   for (const PciDevice& hca : member.facts.platform->pci) {
+    if (!is_verbs_adapter(hca)) continue;
     // The second function of a bonded pair has no device of its own.
     const bool has_device = any_of(
         rdma.devices, [&](const RdmaDevice& device) { return on_one_hca(device.address, hca.address); });
-    if (!is_verbs_adapter(hca) || has_device || hca.is_under_vfio() ||
-        predict::manages_nvswitches(member.facts, hca) || belongs_to_other_tenant(member.facts, hca))
+    if (has_device || hca.is_under_vfio() || predict::manages_nvswitches(member.facts, hca) ||
+        belongs_to_other_tenant(member.facts, hca))
       continue;
     const bool has_driver = !hca.driver.empty();
     const bool is_plain_nic = hca.class_code >> 8 == kEthernetClass && has_driver;

@@ -37,7 +37,7 @@ bool may_cross(const HostPorts& host) {
   const Ports used = filtered(host.all, [](const Port& port) { return !port.is_spare(); });
   if (policy == 0 || used.size() < 2 || routes_by_subnet(*host.member)) return false;
   const auto serves_other_gpus = [&](const Port& port) {
-    return port.adapter()->gpus != used[0].adapter()->gpus;
+    return port.adapter->gpus != used[0].adapter->gpus;
   };
   return policy == 1 || any_of(used, serves_other_gpus);
 }
@@ -197,7 +197,7 @@ std::vector<RdmaTest> other_hcas(const Link& link) {
     for (const Port& far : far_ports) {
       if (!retries_ends && (near == link.from || far == link.to)) continue;
       const Link other{near, far};
-      const bool unlisted = near.adapter() == nullptr || far.adapter() == nullptr;
+      const bool unlisted = near.adapter == nullptr || far.adapter == nullptr;
       const bool swapped = near == link.from && far != link.to && in_one_subnet(near, far) &&
                            !in_one_subnet(link.from, link.to);
       const bool on_one_rail = counterpart(near, far_ports) == &far;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <unordered_map>
 
 #include "analysis/rdma/port.h"
@@ -17,11 +18,11 @@ struct Link {
   Port to;
   bool crosses = false;  // between two rails
 
-  const RdmaResult* result = nullptr;       // of the last try; null if untested
-  bool recovered = false;                   // the first try failed, and the second passed
-  std::optional<RdmaTest> working_variant;  // another MTU or GID that passes where this fails
-  std::vector<RdmaTest> working_hcas;       // if there is none, the other HCAs that pass
-  std::optional<CauseId> cause;             // what is wrong with it, tested or not
+  const RdmaResult* result = nullptr;               // of the last try; null if untested
+  bool recovered = false;                           // the first try failed, and the second passed
+  std::shared_ptr<const RdmaTest> working_variant;  // another MTU or GID that passes where this fails
+  std::vector<RdmaTest> working_hcas;               // if there is none, the other HCAs that pass
+  std::optional<CauseId> cause;                     // what is wrong with it, tested or not
 
   Ports ends() const { return {from, to}; }
   bool is_spare() const { return from.is_spare() || to.is_spare(); }

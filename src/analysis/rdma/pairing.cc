@@ -108,8 +108,8 @@ void pair_the_rest(const HostPorts& near, const HostPorts& far, std::vector<Link
 
 HostPorts::HostPorts(const Member& host) : member(&host), all(listed_ports(host)) {
   for (const Port& port : all) {
-    if (!port.is_spare() && !only_stands_in(host.rdma, *port.adapter()))
-      by_gpu[nearest_gpu(host.rdma, *port.adapter()).second].push_back(port);
+    if (!port.is_spare() && !only_stands_in(host.rdma, *port.adapter))
+      by_gpu[nearest_gpu(host.rdma, *port.adapter).second].push_back(port);
   }
   for (const auto& [gpu, own] : by_gpu) append(in_search_order, own);
   inactive = filtered(ports_of(host), [](const Port& port) { return !port.is_active(); });

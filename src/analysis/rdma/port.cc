@@ -2,7 +2,6 @@
 
 #include "analysis/rdma/job_hcas.h"
 #include "base/containers.h"
-#include "predict/gpu_paths.h"
 #include "predict/nvswitch_management.h"
 #include "predict/rdma_ports.h"
 
@@ -13,7 +12,9 @@ Ports adapter_ports(const Member& member) {
   if (member.rdma.transport != Transport::verbs) return {};
   const RdmaFacts& facts = member.facts.rdma;
   return mapped(member.rdma.adapters, [&](const Adapter& adapter) {
-    return Port{&member, facts.find(adapter.device), facts.port(adapter.device, adapter.port)};
+    const RdmaDevice* device = facts.find(adapter.device);
+    const auto is_its_port = [&](const RdmaPort& port) { return port.number == adapter.port; };
+    return Port{&member, device, find_first(device->ports, is_its_port), &adapter};
   });
 }
 
@@ -27,14 +28,8 @@ std::string Port::name() const {
   return device->ports.size() == 1 ? device->name : sformat("{}:{}", device->name, facts->number);
 }
 
-const Adapter* Port::adapter() const {
-  return find_first(member->rdma.adapters, [&](const Adapter& entry) {
-    return entry.device == device->name && entry.port == facts->number;
-  });
-}
-
 int Port::gid_index() const {
-  const Adapter* listed = member->rdma.transport == Transport::verbs ? adapter() : nullptr;
+  const Adapter* listed = member->rdma.transport == Transport::verbs ? adapter : nullptr;
   return listed != nullptr ? listed->gid_index
                            : predict::gid_index(*facts, member->settings, member->release());
 }
@@ -67,10 +62,15 @@ int Port::mtu() const {
 
 Ports ports_of(const Member& member) {
   Ports ports;
+  ports.reserve(member.facts.rdma.devices.size());
   for (const RdmaDevice& device : member.facts.rdma.devices) {
     if (!is_job_hca(member.facts.rdma, device)) continue;
     for (const RdmaPort& port : device.ports) {
-      if (port.link_layer != LinkLayer::unknown) ports.push_back({&member, &device, &port});
+      if (port.link_layer == LinkLayer::unknown) continue;
+      const Adapter* adapter = find_first(member.rdma.adapters, [&](const Adapter& entry) {
+        return entry.port == port.number && entry.device == device.name;
+      });
+      ports.push_back({&member, &device, &port, adapter});
     }
   }
   return ports;
@@ -112,30 +112,30 @@ const Port* counterpart(const Port& port, const Ports& of_other_host) {
 }
 
 bool is_beside_a_gpu(const Member& member, const std::string& address) {
-  return any_of(predict::job_gpus(member.facts, member.settings), [&](const GpuDevice& gpu) {
-    return gpu.visible && predict::pci_distance(member.facts, gpu.address, address) <= Distance::pxb;
-  });
+  const std::vector<Distance> distances = member.gpu_distances(address);
+  for (size_t gpu = 0; gpu < member.gpus.size(); ++gpu) {
+    if (member.gpus[gpu].visible && distances[gpu] <= Distance::pxb) return true;
+  }
+  return false;
 }
 
 bool gpus_have_nearer_hcas(const Member& member, const std::string& address, int rate_mbit) {
-  const auto gpus = filtered(predict::job_gpus(member.facts, member.settings),
-                             [](const GpuDevice& gpu) { return gpu.visible; });
-  // This is the usual case, and it saves a walk from every GPU to every port.
-  const auto shares_its_switch = [&](const GpuDevice& gpu) {
-    return predict::pci_distance(member.facts, gpu.address, address) == Distance::pix;
-  };
-  if (any_of(gpus, shares_its_switch)) return false;
+  const std::vector<Distance> distances = member.gpu_distances(address);
+  std::vector<size_t> visible;
+  for (size_t gpu = 0; gpu < member.gpus.size(); ++gpu) {
+    if (!member.gpus[gpu].visible) continue;
+    // This is the usual case, and no HCA can be nearer.
+    if (distances[gpu] == Distance::pix) return false;
+    visible.push_back(gpu);
+  }
+  if (visible.empty() || address.empty()) return false;
   const Ports listed = listed_ports(member);
-  const auto has_nearer = [&](const GpuDevice& gpu) {
-    const auto distance = [&](const std::string& to) {
-      return predict::pci_distance(member.facts, gpu.address, to);
-    };
+  return all_of(visible, [&](size_t gpu) {
     return any_of(listed, [&](const Port& port) {
-      const Distance own = distance(port.device->address);
-      return own <= Distance::pxb && own < distance(address) && port.facts->rate_mbit >= rate_mbit;
+      const Distance own = member.gpu_distances(*port.device)[gpu];
+      return own <= Distance::pxb && own < distances[gpu] && port.facts->rate_mbit >= rate_mbit;
     });
-  };
-  return !gpus.empty() && !address.empty() && all_of(gpus, has_nearer);
+  });
 }
 
 bool in_one_subnet(const Port& a, const Port& b) {

@@ -12,16 +12,15 @@ struct Port {
   const Member* member = nullptr;
   const RdmaDevice* device = nullptr;
   const RdmaPort* facts = nullptr;
+  const Adapter* adapter = nullptr;  // null if NCCL would not list it
 
   HostId host() const { return member->id; }
   // As NCCL_IB_HCA takes it: "mlx5_0", or "mlx4_0:2" on a device of several ports.
   std::string name() const;
   bool is_active() const { return facts->state == PortState::active; }
   bool is_roce() const { return facts->link_layer == LinkLayer::ethernet; }
-  // Null if NCCL would not list it.
-  const Adapter* adapter() const;
   // NCCL is unlikely to use it.
-  bool is_spare() const { return adapter() == nullptr || adapter()->spare; }
+  bool is_spare() const { return adapter == nullptr || adapter->spare; }
   const Interface* interface() const { return member->facts.interface(facts->interface); }
   bool is_interface_down() const { return interface() != nullptr && !interface()->up; }
   // Ignores the host.
@@ -37,7 +36,7 @@ struct Port {
   // In bytes; 0 if unknown.
   int mtu() const;
 
-  bool operator==(const Port&) const = default;
+  bool operator==(const Port& other) const { return facts == other.facts; }
 };
 
 using Ports = std::vector<Port>;

@@ -11,17 +11,30 @@ constexpr size_t kRepresentatives = 8;
 
 }  // namespace
 
-Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus) : links(plan_links(cluster)) {
+Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus)
+    : Verbs(cluster, gpus, plan_links(cluster)) {
   for (const Member& member : cluster.members) append(hca_failures, check_readiness(cluster, member));
+  const RailResults rails(links);
+  for (Link& link : links) link.cause = cause_of(link, rails);
+}
+
+std::vector<RdmaTest> Verbs::wanted_for(const Cluster& cluster, const std::vector<GpuHost>& gpus,
+                                        const std::vector<Link>& planned) {
+  return sorted_unique(Verbs(cluster, gpus, planned).wanted_);
+}
+
+Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus, std::vector<Link> planned)
+    : links(std::move(planned)) {
   done_.resize(cluster.evidence.hosts.size());
   for (const auto& done : cluster.evidence.rdma)
     done_[done.test.from.host][done.test.to.host].push_back(&done);
   for (Link& link : links) sample(link);
   for (const Link& link : isolation_links(cluster, links)) sample(links.emplace_back(link));
   find_working_variants();
-  for (Link& link : links) link.result = confirmed(link.test(RdmaPurpose::confirm), link.result);
+  for (Link& link : links) {
+    if (link.failed()) link.result = confirmed(link.test(RdmaPurpose::confirm), link.result);
+  }
   const RailResults rails(links);
-  for (Link& link : links) link.cause = cause_of(link, rails);
   for (const GpuHost& host : gpus) try_gpu_memory(host, rails);
   stack_links = plan_stack_links(cluster, links);
   for (StackLink& link : stack_links) {
@@ -30,14 +43,13 @@ Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus) : links(p
     retry.purpose = RdmaPurpose::confirm;
     if (link.failed()) link.result = confirmed(retry, result_of(retry));
   }
-  wanted = sorted_unique(wanted);
 }
 
 const RdmaResult* Verbs::result_of(const RdmaTest& test) {
   for (const auto* done : done_[test.from.host][test.to.host]) {
     if (done->test == test) return &done->result;
   }
-  wanted.push_back(test);
+  wanted_.push_back(test);
   return nullptr;
 }
 
@@ -73,7 +85,7 @@ void Verbs::find_working_variants() {
         if (!link.from.is(test.from) || !link.to.is(test.to)) {
           link.working_hcas.push_back(test);
         } else if (!link.working_variant) {
-          link.working_variant = test;
+          link.working_variant = std::make_shared<const RdmaTest>(test);
         }
       }
     };
@@ -89,16 +101,16 @@ void Verbs::find_working_variants() {
 void Verbs::try_gpu_memory(const GpuHost& host, const RailResults& rails) {
   for (const Port& port : listed_ports(host.member)) {
     const GpuAccess* access = find_first(host.member.rdma.gpus, [&](const GpuAccess& gpu) {
-      return gpu.direct == GpuDirect::yes && contains(port.adapter()->gpus, gpu.card);
+      return gpu.direct == GpuDirect::yes && contains(port.adapter->gpus, gpu.card);
     });
     const Link* link = rails.first_pass(port);
-    if (access == nullptr || link == nullptr || !port.adapter()->takes_gpu_memory) continue;
+    if (access == nullptr || link == nullptr || !port.adapter->takes_gpu_memory) continue;
     GpuLink& tried = gpu_links.emplace_back(GpuLink{link, port, host.device(access->card)});
     if (!host.passed_alone(access->card) || host.info(access->card) == nullptr) continue;
     RdmaTest test = link->test(RdmaPurpose::sample);
     RdmaEnd& end = link->from == port ? test.from : test.to;
     end.gpu = host.info(access->card)->uuid;
-    end.registration = port.adapter()->registration;
+    end.registration = port.adapter->registration;
     tried.result = result_of(test);
     test.purpose = RdmaPurpose::confirm;
     tried.result = confirmed(test, tried.result);

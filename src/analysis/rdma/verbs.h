@@ -28,6 +28,10 @@ class Verbs {
   Verbs(const Verbs&) = delete;
   Verbs& operator=(const Verbs&) = delete;
 
+  // The tests that would tell more. `planned` is from plan_links, which no result changes.
+  static std::vector<RdmaTest> wanted_for(const Cluster& cluster, const std::vector<GpuHost>& gpus,
+                                          const std::vector<Link>& planned);
+
   Links links_with(CauseId cause) const;
   // Whether an HCA that the job needs on this host failed a readiness stage.
   bool has_hca_failure(HostId host) const;
@@ -38,16 +42,19 @@ class Verbs {
   std::vector<Link> links;
   std::vector<GpuLink> gpu_links;
   std::vector<StackLink> stack_links;
-  std::vector<RdmaTest> wanted;
 
  private:
-  // If the test has not run, adds it to `wanted` and returns null.
+  // Joins the links with their results, and judges none.
+  Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus, std::vector<Link> planned);
+
+  // If the test has not run, adds it to `wanted_` and returns null.
   const RdmaResult* result_of(const RdmaTest& test);
   const RdmaResult* confirmed(const RdmaTest& retry, const RdmaResult* result);
   void sample(Link& link);
   void find_working_variants();
   void try_gpu_memory(const GpuHost& host, const RailResults& rails);
 
+  std::vector<RdmaTest> wanted_;
   std::vector<std::map<HostId, std::vector<const Done<RdmaTest, RdmaResult>*>>> done_;  // by both hosts
 };
 

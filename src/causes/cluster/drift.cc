@@ -1,3 +1,5 @@
+#include <set>
+
 #include "causes/common/host_differences.h"
 #include "predict/amd_gpus.h"
 
@@ -44,15 +46,22 @@ void compare_nccl_setting(const Cluster& cluster, std::string_view name, Finding
       "Ranks that disagree on a setting can hang or fail with \"message truncated\".");
 }
 
-// Those of RCCL's own that any host sets.
-Strings rccl_variables_in(const Cluster& cluster) {
-  Strings names;
+// The variables that any host sets and that must not differ: NCCL's in their order, and then RCCL's own.
+Strings variables_to_compare(const Cluster& cluster) {
+  std::set<std::string_view> set_somewhere;
+  Strings of_rccl;
   for (const Member& member : cluster.members) {
-    if (!member.facts.amd || !cluster.job.uses("nccl")) continue;
     for (const auto& [name, setting] : member.settings) {
-      if (name.starts_with("RCCL_") && !may_differ(name)) add_once(names, name);
+      set_somewhere.insert(name);
+      if (member.facts.amd && name.starts_with("RCCL_")) add_once(of_rccl, name);
     }
   }
+  Strings names;
+  for (const predict::NcclVariable& variable : predict::nccl_variables()) {
+    if (set_somewhere.contains(variable.name)) names.emplace_back(variable.name);
+  }
+  append(names, of_rccl);
+  std::erase_if(names, may_differ);
   return names;
 }
 
@@ -133,11 +142,10 @@ void compare_rdma(const RuleContext& ctx, Findings& findings) {
 Findings find_cluster_drift(const RuleContext& ctx) {
   const Cluster& cluster = ctx.cluster;
   Findings findings;
-  for (const predict::NcclVariable& variable : predict::nccl_variables()) {
-    if (cluster.job.uses("nccl") && !may_differ(variable.name))
-      compare_nccl_setting(cluster, variable.name, findings);
+  if (cluster.job.uses("nccl")) {
+    for (const std::string& name : variables_to_compare(cluster))
+      compare_nccl_setting(cluster, name, findings);
   }
-  for (const std::string& name : rccl_variables_in(cluster)) compare_nccl_setting(cluster, name, findings);
   compare_interfaces(cluster, findings);
   compare_hosts(cluster, "kernel release", Severity::note, findings,
                 [](const Member& member) { return "Linux " + member.facts.kernel; });

@@ -193,7 +193,7 @@ std::optional<Remedy> avoid_failed_links(const RuleContext& ctx, Severity severi
   if (auto remedy = keep_working_rails(ctx)) return remedy;
   // Another finding has the GID or the MTU that makes a rail work.
   const bool has_better_fix =
-      any_of(ctx.verbs.links, [](const Link& link) { return link.working_variant.has_value(); });
+      any_of(ctx.verbs.links, [](const Link& link) { return link.working_variant != nullptr; });
   if (severity != Severity::error || has_better_fix) return std::nullopt;
   return use_sockets();
 }

@@ -16,7 +16,7 @@ Finding crossed_cables(const Cluster& cluster, const Links& links, Finding findi
       sformat("NCCL would pair HCAs of {} that are on different networks", cluster.names(finding.hosts));
   append(finding.evidence, port_lines(cluster, links[0]->ends(), subnet_text));
   if (visible_gpus(*links[0]->from.member) != visible_gpus(*links[0]->to.member) &&
-      links[0]->from.adapter()->gpus != links[0]->to.adapter()->gpus) {
+      links[0]->from.adapter->gpus != links[0]->to.adapter->gpus) {
     finding.evidence.emplace_back(
         "NCCL pairs HCAs by the GPUs that they serve, and the job has different GPUs on these hosts.");
     finding.remedies = {

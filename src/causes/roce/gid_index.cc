@@ -58,7 +58,7 @@ std::optional<Remedy> gid_remedy(const RuleContext& ctx, const LinkFault& fault)
   }
   Groups<Port, int> wanted;
   std::string experiment;
-  if (any_of(fault.links, [](const Link* link) { return link->working_variant.has_value(); })) {
+  if (any_of(fault.links, [](const Link* link) { return link->working_variant != nullptr; })) {
     wanted = tested_gid_indexes(used, fault);
     experiment = "RDMA passed on the same paths with these GIDs";
   } else {
