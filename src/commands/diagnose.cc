@@ -4,6 +4,7 @@
 #include "commands/output_files.h"
 #include "engine/engine.h"
 #include "ingest/logs/files.h"
+#include "os/process_state.h"
 #include "redact/redact.h"
 #include "remedy/commands.h"
 #include "secrets/withhold.h"
@@ -55,6 +56,8 @@ Result<int> diagnose_and_report(Evidence evidence, const engine::Selection& sele
   // A snapshot that was loaded may hold values that a report must not repeat.
   if (files.from) secrets::withhold_values(evidence);
   const Diagnosis diagnosis = diagnose_with_commands(evidence, selection);
+  // A large report is one block, which cannot reuse the many small ones that the rules have freed.
+  os::release_free_memory();
   for (const std::string& name : diagnosis.log_hosts)
     evidence.hosts.push_back({.name = name, .agent = {AgentStatus::not_tried}});
   if (unredacted) warn_if_redaction_changed(*unredacted, diagnosis, console);

@@ -325,7 +325,7 @@ std::map<HostId, Reply> AgentPool::await_replies(const std::map<HostId, Request>
     if (!session->awaits_reply()) {
       if (auto reply = session->take_reply()) {
         expand(request, *reply);
-        replies[id] = std::move(*reply);
+        replies.emplace_hint(replies.end(), id, std::move(*reply));
       }
     } else if (os::now() >= overdue) {
       session->lose(AgentStatus::unresponsive,

@@ -126,7 +126,8 @@ void AgentSession::ask(std::string_view request) {
 
 std::optional<Reply> AgentSession::take_reply() {
   asked_ = false;
-  return std::exchange(reply_, std::nullopt);
+  if (!reply_) return std::nullopt;
+  return std::move(*std::exchange(reply_, nullptr));
 }
 
 void AgentSession::send_heartbeat() {
@@ -204,7 +205,7 @@ void AgentSession::on_message(std::string_view message) {
   }
   if (!awaits_reply()) return lose(AgentStatus::protocol_error, "it sent a message that was not asked for");
   has_replied_ = true;
-  reply_ = std::move(*reply);
+  reply_ = std::make_unique<Reply>(std::move(*reply));
 }
 
 AgentState AgentSession::why_it_exited(const os::Exit& exit) const {

@@ -107,7 +107,7 @@ class AgentSession {
   bool hung_up_ = false;
   bool exited_ = false;
   bool may_have_stalled_ = false;
-  std::optional<Reply> reply_;
+  std::unique_ptr<Reply> reply_;
   AgentState state_;
   LoginLink link_;
 };

@@ -106,13 +106,13 @@ Evidence& ClusterSession::collect(const Job& job, const std::function<void(HostI
   engine::ExperimentPlanner planner(evidence_, selection_);
   for (int round = 0; round < kMaxRounds && agents_.time_left() > os::Millis(0); ++round) {
     agents_.restart_frozen_steps();
-    const Wanted wanted = planner.next();
+    Wanted wanted = planner.next();
     if (wanted.empty()) break;
     if (!wanted.tcp.empty() && !run_tcp_round(agents_, wanted.tcp, evidence_, progress_)) break;
     run_name_tests(agents_, wanted.names, evidence_);
     run_gpu_tests(agents_, wanted.gpu, evidence_);
     run_imex_round(agents_, wanted, evidence_);
-    run_rdma_round(agents_, wanted.rdma, evidence_);
+    run_rdma_round(agents_, std::move(wanted.rdma), evidence_);
     run_ssh_tests(agents_, wanted.ssh, evidence_);
     if (!measure(wanted)) break;
   }

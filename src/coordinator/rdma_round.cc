@@ -1,3 +1,5 @@
+#include <unordered_map>
+
 #include "coordinator/rdma_sides.h"
 #include "coordinator/rounds.h"
 
@@ -37,6 +39,7 @@ class RdmaBatch {
  public:
   RdmaBatch(AgentPool& agents, const std::vector<RdmaTest>& tests, const Evidence& evidence, Attempt attempt)
       : agents_(agents), tests_(tests), evidence_(evidence), attempt_(attempt) {
+    test_sides_.reserve(tests.size());
     for (const RdmaTest& test : tests) test_sides_.push_back({add_side(test, false), add_side(test, true)});
   }
 
@@ -108,13 +111,17 @@ class RdmaBatch {
 
   // A side is given its peer only while both are ready, as their agents reported in the last step.
   void add_peers(std::map<HostId, Request>& requests) const {
-    for (auto& [host, request] : requests) request.rdma->peers.resize(by_host_.at(host).sides.size());
+    std::vector<RdmaRequest*> of_host(evidence_.hosts.size());
+    for (auto& [host, request] : requests) {
+      request.rdma->peers.resize(by_host_.at(host).sides.size());
+      of_host[host] = &*request.rdma;
+    }
     for (const auto& [from, to] : test_sides_) {
       const RdmaSideState* sender = state_at(from);
       const RdmaSideState* target = state_at(to);
       if (sender == nullptr || target == nullptr || sender->result || target->result) continue;
-      requests.at(from.host).rdma->peers[from.side] = target->address;
-      requests.at(to.host).rdma->peers[to.side] = sender->address;
+      of_host[from.host]->peers[from.side] = target->address;
+      of_host[to.host]->peers[to.side] = sender->address;
     }
   }
 
@@ -130,7 +137,7 @@ class RdmaBatch {
         });
         request.environment = evidence_.job.over({});
       }
-      requests[host] = {.rdma = std::move(request)};
+      requests[host].rdma = std::move(request);
     }
     if (step == RdmaStep::connect || step == RdmaStep::transfer) add_peers(requests);
     if (step == RdmaStep::transfer) {
@@ -178,7 +185,7 @@ class RdmaBatch {
   const Attempt attempt_;
   bool gave_ample_time_ = true;
   std::vector<std::pair<SideRef, SideRef>> test_sides_;  // the sender and the target of each test
-  std::map<HostId, HostSides> by_host_;
+  std::unordered_map<HostId, HostSides> by_host_;
 };
 
 bool can_run(const AgentPool& agents, const RdmaTest& test) {
@@ -203,9 +210,10 @@ void retry_hangs(AgentPool& agents, const Evidence& evidence, RdmaResults& resul
 
 }  // namespace
 
-void run_rdma_round(AgentPool& agents, const std::vector<RdmaTest>& tests, Evidence& evidence) {
-  const auto batches =
-      batches_of(filtered(tests, [&](const RdmaTest& test) { return can_run(agents, test); }));
+void run_rdma_round(AgentPool& agents, std::vector<RdmaTest> tests, Evidence& evidence) {
+  std::erase_if(tests, [&](const RdmaTest& test) { return !can_run(agents, test); });
+  evidence.rdma.reserve(evidence.rdma.size() + tests.size());
+  const auto batches = batches_of(std::exchange(tests, {}));
   for (const auto& batch : batches) {
     if (agents.time_left() <= os::Millis(0)) return;
     RdmaResults results = RdmaBatch(agents, batch, evidence, Attempt::first).run();

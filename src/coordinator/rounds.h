@@ -12,7 +12,7 @@ bool run_tcp_round(AgentPool& agents, const std::vector<TcpTest>& tests, Evidenc
                    const Progress& progress);
 
 // Runs the tests at once, as far as pinned memory allows.
-void run_rdma_round(AgentPool& agents, const std::vector<RdmaTest>& tests, Evidence& evidence);
+void run_rdma_round(AgentPool& agents, std::vector<RdmaTest> tests, Evidence& evidence);
 
 void run_speed_batches(AgentPool& agents, const std::vector<SpeedBatch>& batches, Evidence& evidence);
 

@@ -72,6 +72,7 @@ class TcpRound {
       for (const auto& [tag, count] : reply.segments_received) received[{host, tag}] = count;
     }
 
+    evidence_.tcp.reserve(evidence_.tcp.size() + tests_.size());
     std::map<HostId, size_t> next;
     bool complete = true;
     for (const TcpTest& test : tests_) {

@@ -7,8 +7,7 @@
 namespace allclear::engine {
 namespace {
 
-Choices choices_of(const Cluster& cluster, const GpuHost& host) {
-  const Member& member = host.member;
+Choices choices_of(const Cluster& cluster, const Member& member, GpuLayout gpus) {
   Choices choices{
       .nccl_version = member.nccl_version,
       .nccl_bootstrap = member.nccl.bootstrap,
@@ -16,7 +15,7 @@ Choices choices_of(const Cluster& cluster, const GpuHost& host) {
       .gloo = member.gloo.devices,
       .mpi = member.mpi.ranks,
       .store_port = cluster.store.port,
-      .gpus = host.layout,
+      .gpus = std::move(gpus),
       .other_accelerators = predict::describe_accelerators(predict::other_accelerators(member.facts)),
       .rdma = member.rdma};
   if (!member.facts.nccl_libraries.empty()) choices.nccl_library = member.facts.nccl_libraries[0].path;
@@ -26,6 +25,7 @@ Choices choices_of(const Cluster& cluster, const GpuHost& host) {
 
 std::vector<Measurement> latencies(const RuleContext& ctx) {
   std::vector<Measurement> all;
+  all.reserve(ctx.network.log.all().size() + ctx.cluster.evidence.rdma.size());
   for (const auto& [path, record] : ctx.network.log.all()) {
     if (record.latency_us > 0) all.push_back({path.from, path.to, path.address, record.latency_us});
   }
@@ -89,21 +89,15 @@ std::string how_far_clear(const RuleContext& ctx, const Selection& selection, Di
   return found + speed;
 }
 
-}  // namespace
-
-Assessment assess_hosts(const Evidence& evidence, const Selection& selection, const LogReader& read_logs) {
-  const HostAnalyses analyses(evidence);
+Assessment assess_cluster(const Cluster& cluster, const std::vector<GpuHost>& gpus,
+                          const Selection& selection, const LogReader& read_logs) {
+  const Evidence& evidence = cluster.evidence;
+  const PathAnalyses analyses(cluster, gpus);
   const RuleContext& ctx = analyses.ctx;
   Assessment assessment{run_checks(ctx, selection)};
   Diagnosis& diagnosis = assessment.diagnosis;
   if (Benchmark::is_asked_for(evidence.job))
     Benchmark(ctx, selection, diagnosis.findings).add_to(diagnosis, read_logs);
-  for (const GpuHost& host : ctx.gpus) diagnosis.predictions[host.member.id] = choices_of(ctx.cluster, host);
-  for (const predict::Stack* stack : predict::all_stacks()) {
-    if (stack->advertise == nullptr || !ctx.cluster.checks(*stack) || evidence.job.from_tree) continue;
-    for (const auto& [host, own] : stack->advertise(ctx.cluster))
-      diagnosis.predictions[host].advertised[stack->name] = own;
-  }
   if (const std::string stacks = checked_stacks(ctx.cluster); !stacks.empty() && !ctx.cluster.members.empty())
     diagnosis.coverage += ", for " + stacks;
   diagnosis.measurements = latencies(ctx);
@@ -118,6 +112,23 @@ Assessment assess_hosts(const Evidence& evidence, const Selection& selection, co
   }
   if (has_no_gpu(ctx) && has_status(diagnosis, CauseId::gpu_missing, Status::failed))
     assessment.if_degraded = "no error was found, but a job that needs a GPU would fail.";
+  return assessment;
+}
+
+}  // namespace
+
+Assessment assess_hosts(const Evidence& evidence, const Selection& selection, const LogReader& read_logs) {
+  const Cluster cluster(evidence);
+  std::vector<GpuHost> gpus = gpu_hosts(cluster);
+  Assessment assessment = assess_cluster(cluster, gpus, selection, read_logs);
+  // This comes last, because a large cluster's paths have then given their memory back.
+  auto& predictions = assessment.diagnosis.predictions;
+  for (GpuHost& host : gpus)
+    predictions[host.member.id] = choices_of(cluster, host.member, std::move(host.layout));
+  for (const predict::Stack* stack : predict::all_stacks()) {
+    if (stack->advertise == nullptr || !cluster.checks(*stack) || evidence.job.from_tree) continue;
+    for (const auto& [host, own] : stack->advertise(cluster)) predictions[host].advertised[stack->name] = own;
+  }
   return assessment;
 }
 

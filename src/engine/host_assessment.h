@@ -5,16 +5,15 @@
 
 namespace allclear::engine {
 
-// Owns the analyses that a RuleContext refers to.
-struct HostAnalyses {
-  explicit HostAnalyses(const Evidence& evidence) : cluster(evidence) {}
+// Owns the analyses of paths that a RuleContext refers to.
+struct PathAnalyses {
+  PathAnalyses(const Cluster& cluster, const std::vector<GpuHost>& gpus)
+      : routes(cluster), network(routes), verbs(cluster, gpus), ctx{cluster, network, gpus, verbs} {}
 
-  const Cluster cluster;
-  const TcpRoutes routes{cluster};
-  const Network network{routes};
-  const std::vector<GpuHost> gpus = gpu_hosts(cluster);
-  const Verbs verbs{cluster, gpus};
-  const RuleContext ctx{cluster, network, gpus, verbs};
+  const TcpRoutes routes;
+  const Network network;
+  const Verbs verbs;
+  const RuleContext ctx;
 };
 
 // The `check` rule of each selected cause, and how far each could do its work.

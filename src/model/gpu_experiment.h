@@ -18,7 +18,7 @@ struct GpuTest {
   auto operator<=>(const GpuTest&) const = default;
 };
 
-enum class GpuMethod {
+enum class GpuMethod : uint8_t {
   // One GPU: `from` and `to` are the same.
   local,  // fill and verify
   to_host,
@@ -33,7 +33,7 @@ enum class GpuMethod {
   multicast,
 };
 
-enum class GpuOutcome {
+enum class GpuOutcome : uint8_t {
   intact,
   corrupt,
   hung,
@@ -47,10 +47,10 @@ struct GpuTransfer {
   int to = 0;
   GpuMethod method = GpuMethod::local;
   GpuOutcome outcome = GpuOutcome::intact;
+  int megabytes_per_s = 0;  // for copy, to_host and from_host; the best of a few
   int64_t bytes = 0;
   int64_t wrong_words = 0;    // of 8 bytes
   int64_t missing_words = 0;  // of those, the ones that still hold the poison
-  int megabytes_per_s = 0;    // for copy, to_host and from_host; the best of a few
   std::string detail;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,9 +8,9 @@
 namespace allclear {
 
 // NCCL's names for how far apart two devices are, nearest first.
-enum class Distance { loc, nvl, nvb, c2c, pix, pxb, p2c, pxn, phb, sys };
-enum class GpuPath { nvlink, pcie_peer, shared_memory, xgmi };
-enum class PairState { untested, no_access, intact, slow, failed };
+enum class Distance : uint8_t { loc, nvl, nvb, c2c, pix, pxb, p2c, pxn, phb, sys };
+enum class GpuPath : uint8_t { nvlink, pcie_peer, shared_memory, xgmi };
+enum class PairState : uint8_t { untested, no_access, intact, slow, failed };
 
 std::string_view name_of(Distance distance);
 std::string_view name_of(GpuPath path);

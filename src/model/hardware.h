@@ -14,7 +14,7 @@ namespace allclear {
 // Converts "00000000:1B:00.0", "1b:00.0" or "0000:1b:00" to sysfs's form. Empty if it is not an address.
 std::string pci_address(std::string_view text);
 
-enum class Acs { absent, unreadable, present };
+enum class Acs : uint8_t { absent, unreadable, present };
 // The bits of the ACS control register, lowest first, as lspci names them.
 inline constexpr std::array kAcsBits{"SrcValid",    "TransBlk",   "ReqRedir",   "CmpltRedir",
                                      "UpstreamFwd", "EgressCtrl", "DirectTrans"};
@@ -98,8 +98,8 @@ struct Platform {
 struct NvLink {
   int index = 0;
   bool active = false;
-  std::string remote;  // a PCI address; empty if unknown
   bool to_switch = false;
+  std::string remote;  // a PCI address; empty if unknown
   int64_t errors = 0;  // replays, recoveries and CRC errors since the driver was loaded
 };
 

@@ -1,6 +1,7 @@
 #include "os/process_state.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -34,6 +35,8 @@ void prepare_process() {
     if (fcntl(descriptor, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
 }
+
+void release_free_memory() { malloc_trim(0); }
 
 void catch_interrupt() {
   if (!was_interrupted()) signal(SIGINT, note_interrupt);

@@ -5,6 +5,8 @@ namespace allclear::os {
 // Undoes what a parent may have left: ignored signals, and closed standard descriptors.
 void prepare_process();
 
+void release_free_memory();
+
 // From now on the first Ctrl-C is only recorded. A second one ends this program.
 void catch_interrupt();
 bool was_interrupted();

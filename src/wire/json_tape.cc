@@ -89,23 +89,20 @@ class TapeRecorder : public rapidjson::BaseReaderHandler<> {
 
 Result<JsonTape> JsonTape::parse(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  // The reader takes a whole character or escape before it looks for the end.
-  constexpr size_t kPadding = 8;
   constexpr size_t kBytesPerValue = 10;
   constexpr size_t kMaxValuesReserved = 4096;
   if (trim(text).empty()) return failure("it is empty");
   if (text.size() > INT32_MAX) return failure("it is larger than {}", byte_size(INT32_MAX));
   JsonTape tape;
-  tape.text_.reserve(text.size() + kPadding);
+  tape.text_.reserve(text.size() + 1);
   tape.text_.assign(text.begin(), text.end());
-  tape.text_.resize(text.size() + kPadding);
+  tape.text_.push_back('\0');
   tape.nodes_.reserve(std::min(text.size() / kBytesPerValue, kMaxValuesReserved));
 
   rapidjson::InsituStringStream input(tape.text_.data());
   if (text.starts_with(kByteOrderMark)) input.src_ += kByteOrderMark.size();
   TapeRecorder recorder(tape.nodes_);
-  constexpr unsigned kFlags = unsigned{rapidjson::kParseInsituFlag} | rapidjson::kParseNumbersAsStringsFlag |
-                              rapidjson::kParseValidateEncodingFlag;
+  constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseNumbersAsStringsFlag;
   const rapidjson::ParseResult parsed = rapidjson::Reader().Parse<kFlags>(input, recorder);
   if (!parsed.IsError()) return tape;
   if (parsed.Code() == rapidjson::kParseErrorTermination)

@@ -109,7 +109,7 @@ GpuResult all_intact(const GpuTest& test) {
       for (const GpuMethod method :
            from == to ? std::vector{local, to_host, from_host} : std::vector{copy, store, load, ipc})
         result.transfers.push_back(
-            {from, to, method, GpuOutcome::intact, 64 << 20, 0, 0, method == copy ? 350'000 : 0});
+            {from, to, method, GpuOutcome::intact, method == copy ? 350'000 : 0, 64 << 20});
     }
   }
   if (test.multicast) result.transfers.push_back({.method = multicast});

@@ -66,7 +66,9 @@ Evidence pasted_evidence(const ParsedLogs& parsed) {
 Hypotheses from_tool_output(const LogIndex& logs) {
   if (logs.parsed.machines.empty() && !logs.parsed.aws) return {};
   const Evidence evidence = pasted_evidence(logs.parsed);
-  const HostAnalyses analyses(evidence);
+  const Cluster cluster(evidence);
+  const std::vector<GpuHost> gpus = gpu_hosts(cluster);
+  const PathAnalyses analyses(cluster, gpus);
   Hypotheses hypotheses;
   for (const CauseId id : all_causes()) {
     const Cause& cause = definition(id);

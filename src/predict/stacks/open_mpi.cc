@@ -65,6 +65,7 @@ std::vector<InterfaceAddress> select_links(const HostFacts& facts, const std::st
   Groups<std::string, InterfaceAddress> links;
   for (const auto& entry : known) links.add(entry.device(), entry);
   std::vector<InterfaceAddress> taken;
+  taken.reserve(links.size());
   for (const auto& link : links) {
     const auto& entries = link.second;
     const auto is_excluded = [&](const std::string& name) { return entries[0].label.starts_with(name); };
