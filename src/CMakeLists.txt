@@ -24,11 +24,9 @@ layer(ingest USES signatures os secrets traces LIBRARIES json libarchive re2)
 set_source_files_properties(${PROJECT_BINARY_DIR}/batches/src_ingest_logs.cc PROPERTIES COMPILE_OPTIONS -O3)
 layer(analysis USES access predict signatures)
 # A large cluster's answers run to hundreds of megabytes, and its paths to millions.
-set_source_files_properties(base/json_text.cc wire/json_tape.cc
-  ${PROJECT_BINARY_DIR}/batches/src_analysis_tcp.cc ${PROJECT_BINARY_DIR}/batches/src_analysis_rdma.cc
-  ${PROJECT_BINARY_DIR}/batches/src_model.cc ${PROJECT_BINARY_DIR}/batches/src_predict.cc
-  ${PROJECT_BINARY_DIR}/batches/src_analysis_gpu.cc
-  ${PROJECT_BINARY_DIR}/batches/src_coordinator.cc ${PROJECT_BINARY_DIR}/batches/src_traces.cc PROPERTIES COMPILE_OPTIONS -O2)
+set(hot_batches base model predict analysis_gpu analysis_rdma analysis_tcp coordinator traces)
+list(TRANSFORM hot_batches REPLACE ".+" "${PROJECT_BINARY_DIR}/batches/src_\\0.cc")
+set_source_files_properties(base/json_text.cc wire/json_tape.cc ${hot_batches} PROPERTIES COMPILE_OPTIONS -O2)
 layer(causes USES analysis)
 layer(engine USES causes)
 layer(remedy USES causes secrets LIBRARIES libyaml)

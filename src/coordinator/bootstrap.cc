@@ -103,7 +103,7 @@ std::string receive_and_run(const Binary& binary, const std::string& arguments,
   return sformat(
       R"sh(u=$(umask); umask 077; d=; trap '[ ! -d "$d" ] || rm -rf "$d"' EXIT; trap exit HUP INT TERM PIPE; )sh"
       R"sh(for b in "${{TMPDIR:-/tmp}}" "$HOME"; do d=$(mktemp -d "$b/.allclear.XXXXXXXX") || continue; f=$d/allclear; )sh"
-      R"sh(echo '#!/bin/sh' >"$f" && chmod 700 "$f" && "$f" && head -c {room} /dev/zero >"$f" && break; rm -rf "$d"; d=; done; )sh"
+      R"sh(echo '#!/bin/sh' >"$f" && chmod 700 "$f" && "$f" && {{ fallocate -l {room} "$f" 2>/dev/null || head -c {room} /dev/zero >"$f"; }} && break; rm -rf "$d"; d=; done; )sh"
       R"sh([ -n "$d" ] || {{ echo {no_directory}; exit; }}; t=; command -v timeout >/dev/null && t='timeout 60'; )sh"
       R"sh(echo {send}; $t head -c {first}{from} >"$f" || exit; echo {more}; $t head -c {rest}{from} >>"$f"; )sh"
       R"sh(set -- $(cksum <"$f" 2>/dev/null || {{ echo {sum}; wc -c <"$f"; }}); )sh"

@@ -1,3 +1,4 @@
+#include <functional>
 #include <unordered_map>
 
 #include "coordinator/rdma_sides.h"
@@ -150,12 +151,18 @@ class RdmaBatch {
     const bool is_retry = attempt_ == Attempt::after_hang || any_of(tests_, confirms);
     const os::Millis allowed = budget();
     const size_t hung_before = hung_sides();
-    auto replies = agents_.ask_within(allowed, requests_for(step),
+    auto requests = requests_for(step);
+    // The replies replace all but the addresses, and a large cluster has no room for both.
+    std::map<HostId, std::vector<std::optional<RdmaAddress>>> addresses;
+    for (auto& [host, own] : by_host_)
+      addresses[host] = mapped(std::exchange(own.states, {}), std::mem_fn(&RdmaSideState::address));
+    auto replies = agents_.ask_within(allowed, std::move(requests),
                                       is_retry ? "Trying failed RDMA paths again" : "Testing RDMA paths");
     for (auto& [host, reply] : replies) {
       HostSides& own = by_host_.at(host);
-      for (size_t i = 0; i < std::min(own.states.size(), reply.rdma.size()); ++i)
-        reply.rdma[i].address = std::move(own.states[i].address);
+      auto& known = addresses[host];
+      for (size_t i = 0; i < std::min(known.size(), reply.rdma.size()); ++i)
+        reply.rdma[i].address = std::move(known[i]);
       own.states = std::move(reply.rdma);
       if (own.states.size() != own.sides.size() ||
           !all_of(own.states, [&](const RdmaSideState& state) { return fits(step, state); })) {

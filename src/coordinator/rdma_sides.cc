@@ -19,7 +19,7 @@ auto precedence(const RdmaResult& result) {
 }  // namespace
 
 std::vector<std::vector<RdmaTest>> batches_of(const std::vector<RdmaTest>& tests) {
-  using Load = std::map<std::pair<int, std::string>, int>;
+  using Load = std::map<std::pair<int, std::string_view>, int>;
   std::vector<Load> loads;
   std::vector<std::vector<RdmaTest>> batches;
   for (const RdmaTest& test : tests) {

@@ -56,7 +56,7 @@ class Coverage {
              (&cause == &rdma_port_down && is_uncabled_spark(cluster_, member));
     };
     const bool has_hardware =
-        (needs(kRdma) && any_of(cluster_.members, has_hca)) || (needs(kEfa) && concerns_efa(cluster_));
+        (needs(kRdma) && any_of(cluster_.members, has_hca)) || (needs(kEfa) && concerns_efa_);
     if (needs(kRdma) && !has_hardware) return "no InfiniBand or RoCE adapter found";
     if (needs(kEfa) && !has_hardware) return "no EFA found";
     const bool any_remote = any_of(cluster_.evidence.hosts, [](const Host& host) { return !host.local; });
@@ -210,6 +210,7 @@ class Coverage {
   const Cluster& cluster_ = ctx_.cluster;
   const HostIds absent_ = absent_hosts(cluster_.evidence);
   const size_t untested_paths_ = ctx_.network.untested_paths();
+  const bool concerns_efa_ = concerns_efa(cluster_);
   const bool has_gpus_ = any_of(ctx_.gpus, [](const GpuHost& host) { return !host.layout.devices.empty(); });
   const bool has_only_amd_ = has_gpus_ && all_of(ctx_.gpus, [](const GpuHost& host) {
                                return host.layout.devices.empty() || host.member.facts.amd;

@@ -28,6 +28,8 @@ Ceiling wire_ceiling(int megabits, std::string_view what) {
   return {megabits * kBytesPerMegabit, sformat("{} of {:g} Gb/s", what, megabits / 1000.0)};
 }
 
+bool uses_8b10b(int megatransfers) { return megatransfers <= 5000; }
+
 }  // namespace
 
 std::vector<PcieLink> pcie_links(const Platform& platform, const std::string& address) {
@@ -39,19 +41,23 @@ std::vector<PcieLink> pcie_links(const Platform& platform, const std::string& ad
   return links;
 }
 
+int64_t pcie_bytes_per_s(int width, int megatransfers) {
+  if (width <= 0 || megatransfers <= 0) return 0;
+  const double coding_share = uses_8b10b(megatransfers) ? 8.0 / 10 : 128.0 / 130;
+  constexpr int kMaxLanes = 32;
+  return static_cast<int64_t>(1e6 * megatransfers * std::min(width, kMaxLanes) / 8 * coding_share *
+                              kPayloadShare);
+}
+
 Ceiling pcie_ceiling(int width, int megatransfers) {
   if (width <= 0 || megatransfers <= 0) return {0, "the PCIe link's rate is unknown"};
   // Generations 1 and 2 run at 2.5 and 5 GT/s. Generation 3 runs at 8 GT/s, and each later one doubles that.
-  const bool uses_8b10b = megatransfers <= 5000;
-  const int generation =
-      uses_8b10b ? megatransfers / 2500 : static_cast<int>(std::bit_width(megatransfers / 2000U));
-  const double coding_share = uses_8b10b ? 8.0 / 10 : 128.0 / 130;
-  constexpr int kMaxLanes = 32;
-  const double bytes = 1e6 * megatransfers * std::min(width, kMaxLanes) / 8 * coding_share * kPayloadShare;
-  return {
-      static_cast<int64_t>(bytes),
-      sformat("PCIe {} x{}, which is {:g} GT/s a lane, less {} coding and {:.0f}% for packets", generation,
-              width, megatransfers / 1000.0, uses_8b10b ? "8b/10b" : "128b/130b", 100 * (1 - kPayloadShare))};
+  const int generation = uses_8b10b(megatransfers) ? megatransfers / 2500
+                                                   : static_cast<int>(std::bit_width(megatransfers / 2000U));
+  return {pcie_bytes_per_s(width, megatransfers),
+          sformat("PCIe {} x{}, which is {:g} GT/s a lane, less {} coding and {:.0f}% for packets",
+                  generation, width, megatransfers / 1000.0,
+                  uses_8b10b(megatransfers) ? "8b/10b" : "128b/130b", 100 * (1 - kPayloadShare))};
 }
 
 Ceiling pcie_ceiling(const HostFacts& facts, const std::string& address, const std::string& other) {

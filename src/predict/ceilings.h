@@ -22,6 +22,8 @@ struct PcieLink {
 std::vector<PcieLink> pcie_links(const Platform& platform, const std::string& address);
 
 Ceiling pcie_ceiling(int width, int megatransfers);
+// Its rate alone.
+int64_t pcie_bytes_per_s(int width, int megatransfers);
 // The narrowest link between two devices or, with no `other`, between a device and host memory.
 Ceiling pcie_ceiling(const HostFacts& facts, const std::string& address, const std::string& other = "");
 // All of the links from a GPU to the GPUs at these addresses, or to an NVSwitch.

@@ -219,6 +219,7 @@ GpuLayout gpu_layout(const HostFacts& facts, const Settings& settings, NcclVersi
   const Distance level =
       p2p_level(facts, settings, version, ranks > 0 ? std::min<size_t>(ranks, visible) : visible);
 
+  layout.pairs.reserve(visible * visible);
   for (int from = 0; from < std::ssize(layout.devices); ++from) {
     for (int to = 0; to < std::ssize(layout.devices); ++to) {
       const GpuDevice& a = layout.devices[from];

@@ -32,6 +32,7 @@ int broadcom_generation(const TopologyFile::Element& node, int level) {
 
 NcclTopology::NcclTopology(const HostFacts& facts, const TopologyFile* file, NcclVersion version)
     : facts_(facts), version_(version) {
+  if (facts.platform) nodes_.reserve(facts.platform->pci.size());
   if (file == nullptr) return;
   for (Node node : file->elements) {
     // A snapshot may hold a loop.
@@ -55,9 +56,9 @@ int NcclTopology::add(Node node, bool by_address) {
 }
 
 std::vector<size_t> NcclTopology::order_key(int node) const {
-  std::vector<size_t> key;
-  for (const int step : chain(node))
-    key.insert(key.begin(), std::ranges::find(order_, step) - order_.begin());
+  auto key = mapped(chain(node),
+                    [&](int step) -> size_t { return std::ranges::find(order_, step) - order_.begin(); });
+  std::ranges::reverse(key);
   return key;
 }
 
@@ -171,7 +172,7 @@ int NcclTopology::link_rate(int link) const {
       std::clamp<int64_t>(width * lower.rate_mbit.value_or(lane_rate_mbit(kAssumedSpeed)), 0, INT32_MAX));
 }
 
-std::string NcclTopology::vendor_of(int cpu) const {
+const std::string& NcclTopology::vendor_of(int cpu) const {
   return nodes_[cpu].cpu_vendor.empty() && facts_.platform ? facts_.platform->cpu_vendor
                                                            : nodes_[cpu].cpu_vendor;
 }
@@ -183,7 +184,7 @@ int NcclTopology::rate_between_cpus(int cpu) const {
   constexpr int kSkylake = 0x55;
   constexpr int kSapphireRapids = 0x8f;
   constexpr int kEmeraldRapids = 0xcf;
-  const std::string vendor = vendor_of(cpu);
+  const std::string_view vendor = vendor_of(cpu);
   int model = nodes_[cpu].intel_model;
   if (model == 0 && facts_.platform) model = facts_.platform->intel_model;
   if (vendor == "amd") return version_ >= NcclVersion(2, 19) ? 16 * kMbitPerGigabyte : kUnlimitedRate;
@@ -192,26 +193,26 @@ int NcclTopology::rate_between_cpus(int cpu) const {
   return (model < kEmeraldRapids ? 22 : 40) * kMbitPerGigabyte;
 }
 
-NcclTopology::Path NcclTopology::path(int from, int to) const {
+NcclTopology::Path NcclTopology::path(int from, int to, bool with_steps) const {
   if (from == kNoNode && to == kNoNode) return {};
   if (from == kNoNode) from = cpu_above(to);
   if (to == kNoNode) to = cpu_above(from);
   int common = common_ancestor(std::array{from, to});
   if (common != kNoNode && is_merged_into_parent(common)) common = nodes_[common].above;
-  constexpr size_t kUsualSteps = 8;
   Path path;
-  path.steps.reserve(kUsualSteps);
+  int links = 0;
   for (const bool upward : {true, false}) {
     for (int node = upward ? from : to; node != common && node != kNoNode; node = nodes_[node].above) {
       if (is_merged_into_parent(node) || (upward && nodes_[node].above == kNoNode)) continue;
       path.rate_mbit = std::min(path.rate_mbit, link_rate(node));
-      path.steps.push_back({node, upward});
+      ++links;
+      if (with_steps) path.steps.push_back({node, upward});
     }
   }
   if (common == kNoNode) {
     path.distance = Distance::sys;
   } else if (nodes_[common].kind != ElementKind::cpu) {
-    path.distance = path.steps.size() <= 2 ? Distance::pix : Distance::pxb;
+    path.distance = links <= 2 ? Distance::pix : Distance::pxb;
   }
   return path;
 }

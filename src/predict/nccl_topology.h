@@ -54,7 +54,7 @@ class NcclTopology {
   bool is_below_intel_cpu(int node) const;
   int link_rate(int link) const;
   // A device at kNoNode counts as attached to the other's CPU.
-  Path path(int from, int to) const;
+  Path path(int from, int to, bool with_steps = false) const;
   // As NCCL_NET_MERGE_LEVEL measures it. The ports of one card are at Distance::nvl, as in NCCL.
   Distance distance_for_fusion(const std::vector<int>& members) const;
 
@@ -66,7 +66,7 @@ class NcclTopology {
   int cpu_of_numa_node(int number);
   void fill_from_sysfs(Node& node, const PciDevice& device) const;
   bool is_merged_into_parent(int node) const;
-  std::string vendor_of(int cpu) const;
+  const std::string& vendor_of(int cpu) const;
   int rate_between_cpus(int cpu) const;
   int width_towards(int node, const std::vector<int>& members) const;
   void widen_links(int common, const std::vector<int>& members, Node& fused);

@@ -111,23 +111,25 @@ class GpuRouter {
   }
 
  private:
+  // Only the search for the channels of a lone GPU follows the steps of a path.
   NetRoute route(const NetDevice& net, const RoutingCase& host) const {
-    NcclTopology::Path direct = topology_.path(node_, net.node);
-    const NcclTopology::Path through_cpu = path_through_cpu(net);
-    if (direct.distance >= Distance::phb) direct = through_cpu;
+    NcclTopology::Path direct = topology_.path(node_, net.node, host.has_one_gpu);
+    const bool crosses_cpu = direct.distance >= Distance::phb;
+    if (crosses_cpu) direct = path_through_cpu(net, host);
     NetRoute route{&net, direct.distance, state(net, direct.distance), direct, direct};
     const bool may_be_direct = route.direct == GpuDirect::no_module && !host.knows_modules;
-    if (route.direct != GpuDirect::yes && !may_be_direct) route.path = through_cpu;
+    if (route.direct != GpuDirect::yes && !may_be_direct && !crosses_cpu)
+      route.path = path_through_cpu(net, host);
     for (NcclTopology::Path* path : {&route.direct_path, &route.path})
       path->rate_mbit = host.heeds_links ? std::min(path->rate_mbit, net.rate_mbit) : 0;
     return route;
   }
 
-  NcclTopology::Path path_through_cpu(const NetDevice& net) const {
+  NcclTopology::Path path_through_cpu(const NetDevice& net, const RoutingCase& host) const {
     const int cpu = topology_.cpu_above(node_);
-    NcclTopology::Path path = topology_.path(cpu, net.node);
+    NcclTopology::Path path = topology_.path(cpu, net.node, host.has_one_gpu);
     if (!on_grace_) {
-      const NcclTopology::Path to_cpu = topology_.path(node_, cpu);
+      const NcclTopology::Path to_cpu = topology_.path(node_, cpu, host.has_one_gpu);
       path.rate_mbit = std::min(path.rate_mbit, to_cpu.rate_mbit);
       append(path.steps, to_cpu.steps);
     } else if (path.distance == Distance::phb) {
@@ -188,13 +190,17 @@ void route_gpus(const HostFacts& facts, const Settings& settings, NcclVersion ve
     if (gpu.visible) topology.place(gpu.address);
   }
   std::vector<NetDevice> nets = net_devices(facts, settings, version, topology, layout);
-  std::ranges::stable_sort(nets, {}, [&](const NetDevice& net) { return topology.order_key(net.node); });
+  std::map<int, std::vector<size_t>> order_keys;
+  for (const NetDevice& net : nets) order_keys[net.node] = topology.order_key(net.node);
+  std::ranges::stable_sort(
+      nets, {}, [&](const NetDevice& net) -> const auto& { return order_keys[net.node]; });
 
   // aws-ofi-nccl groups its devices by GPU, and tells NCCL that their links are as wide as the GPU's. A copy
   // of sysfs often lacks the files that show peermem and the open module.
   const RoutingCase host{.heeds_links = layout.transport == Transport::verbs,
                          .has_one_gpu = std::ranges::count_if(gpus, &GpuDevice::visible) == 1 && !facts.amd,
                          .knows_modules = !from_tree};
+  for (Adapter& adapter : layout.adapters) adapter.distances.reserve(gpus.size());
   for (int position = 0; position < std::ssize(gpus) && !nets.empty(); ++position) {
     if (!gpus[position].visible) continue;
     const GpuRouter router(facts, settings, version, topology, gpus[position]);

@@ -19,7 +19,7 @@ std::string FrameWriter::frames(std::string_view message) {
     ++next_;
     const std::string_view part = message.substr(0, kMaxFrameBytes - head.size() - std::size("+ "));
     message.remove_prefix(part.size());
-    lines += sformat("{}{} {}\n", head, message.empty() ? '.' : '+', part);
+    lines.append(head).append(message.empty() ? ". " : "+ ").append(part).append("\n");
   } while (!message.empty());
   return lines;
 }
@@ -27,9 +27,10 @@ std::string FrameWriter::frames(std::string_view message) {
 Result<FrameReader::Input> FrameReader::feed(std::string_view bytes) {
   Input input;
   for (size_t end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
-    line_ += bytes.substr(0, end);
+    std::string_view line = bytes.substr(0, end);
     bytes.remove_prefix(end + 1);
-    RETURN_IF_ERROR(take_line(line_, input));
+    if (!line_.empty()) line = line_.append(line);
+    RETURN_IF_ERROR(take_line(line, input));
     line_.clear();
   }
   line_ += bytes;

@@ -58,6 +58,7 @@ void add_crossings(std::vector<Link>& links) {
 int64_t cross_nic_policy(const Member& member) { return number_of(member.settings, "NCCL_CROSS_NIC", 2); }
 
 RailResults::RailResults(const std::vector<Link>& links) {
+  passes_.reserve(links.size());
   for (const Link& link : links) {
     for (const Port& end : {link.from, link.to}) {
       if (link.passed() && !link.crosses) passes_.try_emplace(end.facts, &link);

@@ -20,14 +20,15 @@ Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus)
 
 std::vector<RdmaTest> Verbs::wanted_for(const Cluster& cluster, const std::vector<GpuHost>& gpus,
                                         const std::vector<Link>& planned) {
-  return sorted_unique(Verbs(cluster, gpus, planned).wanted_);
+  return sorted_unique(std::move(Verbs(cluster, gpus, planned).wanted_));
 }
 
 Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus, std::vector<Link> planned)
     : links(std::move(planned)) {
   done_.resize(cluster.evidence.hosts.size());
   for (const auto& done : cluster.evidence.rdma)
-    done_[done.test.from.host][done.test.to.host].push_back(&done);
+    done_[done.test.from.host].emplace_back(done.test.to.host, &done);
+  for (auto& of_sender : done_) std::ranges::sort(of_sender);
   for (Link& link : links) sample(link);
   for (const Link& link : isolation_links(cluster, links)) sample(links.emplace_back(link));
   find_working_variants();
@@ -46,7 +47,8 @@ Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus, std::vect
 }
 
 const RdmaResult* Verbs::result_of(const RdmaTest& test) {
-  for (const auto* done : done_[test.from.host][test.to.host]) {
+  for (const auto& [target, done] :
+       std::ranges::equal_range(done_[test.from.host], test.to.host, {}, &DoneAtTarget::first)) {
     if (done->test == test) return &done->result;
   }
   wanted_.push_back(test);
@@ -106,10 +108,11 @@ void Verbs::try_gpu_memory(const GpuHost& host, const RailResults& rails) {
     const Link* link = rails.first_pass(port);
     if (access == nullptr || link == nullptr || !port.adapter->takes_gpu_memory) continue;
     GpuLink& tried = gpu_links.emplace_back(GpuLink{link, port, host.device(access->card)});
-    if (!host.passed_alone(access->card) || host.info(access->card) == nullptr) continue;
+    const Gpu* gpu = host.passed_alone(access->card) ? host.info(access->card) : nullptr;
+    if (gpu == nullptr) continue;
     RdmaTest test = link->test(RdmaPurpose::sample);
     RdmaEnd& end = link->from == port ? test.from : test.to;
-    end.gpu = host.info(access->card)->uuid;
+    end.gpu = gpu->uuid;
     end.registration = port.adapter->registration;
     tried.result = result_of(test);
     test.purpose = RdmaPurpose::confirm;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "analysis/gpu/gpu_host.h"
 #include "analysis/rdma/hca_readiness.h"
 #include "analysis/rdma/stack_links.h"
@@ -55,7 +53,8 @@ class Verbs {
   void try_gpu_memory(const GpuHost& host, const RailResults& rails);
 
   std::vector<RdmaTest> wanted_;
-  std::vector<std::map<HostId, std::vector<const Done<RdmaTest, RdmaResult>*>>> done_;  // by both hosts
+  using DoneAtTarget = std::pair<HostId, const Done<RdmaTest, RdmaResult>*>;
+  std::vector<std::vector<DoneAtTarget>> done_;  // by sender, and sorted
 };
 
 }  // namespace allclear::analysis

@@ -92,7 +92,7 @@ int64_t wire_megabits(const RdmaDevice& device) {
 }
 
 int64_t link_megabits(const PciDevice& device) {
-  return predict::pcie_ceiling(device.link_width, device.link_speed).bytes_per_s * 8 / 1'000'000;
+  return predict::pcie_bytes_per_s(device.link_width, device.link_speed) * 8 / 1'000'000;
 }
 
 // By the port above the link, which the functions of one card share.
@@ -204,8 +204,8 @@ Findings find_degraded_nic_links(const BenchContext& ctx) {
       const PciDevice& device = *links[0].device;
       const std::string shortfall = link_shortfall(links[0]);
       // A link that still outruns the wire costs nothing.
-      if (!shortfall.empty() && predict::pcie_ceiling(device.link_width, device.link_speed).bytes_per_s <=
-                                    path->ceiling.bytes_per_s)
+      if (!shortfall.empty() &&
+          predict::pcie_bytes_per_s(device.link_width, device.link_speed) <= path->ceiling.bytes_per_s)
         findings.push_back(degraded_under_load(host, path->test.from.device, address, shortfall));
     }
   }

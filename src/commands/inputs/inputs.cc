@@ -77,7 +77,10 @@ Result<Evidence> gather_from_source(const CheckOptions& options, const engine::S
   config.job.gpus = config.selection.includes_gpus() || options.job.deep;
   config.job.rdma = config.selection.includes_rdma() || options.job.deep;
   const ProgressLine progress(console, options.report.quiet);
-  return std::move(coordinator::ClusterSession(config, progress).collect(config.job));
+  coordinator::ClusterSession session(config, progress);
+  // The session has its own list, and a large one takes megabytes.
+  config.hosts = std::vector<Host>();
+  return std::move(session.collect(config.job));
 }
 
 }  // namespace

@@ -52,9 +52,8 @@ Strings names_in(const std::string& list, const std::vector<InterfaceAddress>& k
 }
 
 // A link is taken or left whole. Each comes with its first IPv4 address, if it has one.
-std::vector<InterfaceAddress> select_links(const HostFacts& facts, const std::string& include,
-                                           const std::string& exclude) {
-  const auto known = known_interfaces(facts);
+std::vector<InterfaceAddress> select_links(const std::vector<InterfaceAddress>& known,
+                                           const std::string& include, const std::string& exclude) {
   const Strings included = names_in(include, known);
   const Strings excluded = names_in(exclude, known);
   const auto is_known = [&](const std::string& name) {
@@ -62,17 +61,17 @@ std::vector<InterfaceAddress> select_links(const HostFacts& facts, const std::st
   };
   if (!all_of(included, is_known)) return {};
 
-  Groups<std::string, InterfaceAddress> links;
-  for (const auto& entry : known) links.add(entry.device(), entry);
+  Groups<std::string, const InterfaceAddress*> links;
+  for (const auto& entry : known) links.add(entry.device(), &entry);
   std::vector<InterfaceAddress> taken;
   taken.reserve(links.size());
   for (const auto& link : links) {
     const auto& entries = link.second;
-    const auto is_excluded = [&](const std::string& name) { return entries[0].label.starts_with(name); };
-    const auto is_included = [&](const InterfaceAddress& entry) { return contains(included, entry.label); };
+    const auto is_excluded = [&](const std::string& name) { return entries[0]->label.starts_with(name); };
+    const auto is_included = [&](const InterfaceAddress* entry) { return contains(included, entry->label); };
     const bool wanted = included.empty() ? !any_of(excluded, is_excluded) : any_of(entries, is_included);
-    const auto* v4 = find_first(entries, [](const auto& entry) { return !entry.address().v6; });
-    if (wanted) taken.push_back(v4 != nullptr ? *v4 : entries[0]);
+    const auto* v4 = find_first(entries, [](const auto* entry) { return !entry->address().v6; });
+    if (wanted) taken.push_back(v4 != nullptr ? **v4 : *entries[0]);
   }
   return taken;
 }
@@ -181,9 +180,10 @@ MpiInterfaces mpi_interfaces(const HostFacts& facts, const Environment& environm
 
   chosen.include = value_of(settings, "btl_tcp_if_include");
   const std::string exclude = value_of(settings, "btl_tcp_if_exclude");
-  chosen.conflict = !names_in(chosen.include, known_interfaces(facts)).empty() && !exclude.empty();
+  const auto known = known_interfaces(facts);
+  chosen.conflict = !names_in(chosen.include, known).empty() && !exclude.empty();
   if (chosen.uses_tcp && !chosen.conflict)
-    chosen.ranks = select_links(facts, chosen.include, exclude.empty() ? "127.0.0.1/8,sppp" : exclude);
+    chosen.ranks = select_links(known, chosen.include, exclude.empty() ? "127.0.0.1/8,sppp" : exclude);
   const auto number = [&](std::string_view name, int otherwise) {
     return static_cast<int>(
         std::clamp<int64_t>(parse_integer(value_of(settings, name)).value_or(otherwise), 1, kLastPort));
@@ -192,7 +192,7 @@ MpiInterfaces mpi_interfaces(const HostFacts& facts, const Environment& environm
   chosen.rank_ports = {first, std::min(kLastPort, first + number("btl_tcp_port_range_v4", kLastPort) - 1)};
 
   chosen.daemons =
-      select_links(facts, first_set(settings, {"oob_tcp_if_include", "prte_if_include"}),
+      select_links(known, first_set(settings, {"oob_tcp_if_include", "prte_if_include"}),
                    "127.0.0.1/8," + first_set(settings, {"oob_tcp_if_exclude", "prte_if_exclude"}));
   chosen.daemon_ports = parse_port_ranges(first_set(
       settings, {"oob_tcp_static_ipv4_ports", "oob_tcp_dynamic_ipv4_ports", "prte_dynamic_ipv4_ports"}));
