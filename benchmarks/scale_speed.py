@@ -7,6 +7,7 @@ A run counts only if its answer is right. The exit status is 1 if a target is mi
 import argparse
 import math
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
@@ -23,23 +24,31 @@ CASES = {
 }
 
 
-def run(hosts: int, case: str) -> Simulated:
+def run(hosts: int, case: str) -> tuple[Simulated, float]:
+    """With its peak megabytes. A direct child would report this script's own peak, if that were higher."""
     arguments, causes = CASES[case]
-    done = check_simulated(hosts, *arguments)
+    with tempfile.NamedTemporaryFile("r") as peak:
+        done = check_simulated(hosts, *arguments, wrapper=["/usr/bin/time", "-q", "-f%M", "-o", peak.name])
+        megabytes = int(peak.read()) * 1024 / 1e6
     if sorted(it.id for it in done.report.problems) != causes or done.report.verdict == "unknown":
         sys.exit(f"{hosts} hosts, {case}: misdiagnosed\n{done.report}")
-    return done
+    return done, megabytes
 
 
 def rows_of(case: str, rounds: int) -> list[Row]:
-    small, large = zip(*((run(SMALL, case), run(LARGE, case)) for _ in range(rounds)), strict=True)
+    small, large, peaks = [], [], []
+    for _ in range(rounds):
+        small.append(run(SMALL, case)[0])
+        done, peak = run(LARGE, case)
+        large.append(done)
+        peaks.append(peak)
     seconds = [it.coordinator_seconds for it in large]
     growth = ratios(seconds, [it.coordinator_seconds for it in small])
     n_log_n = LARGE * math.log(LARGE) / (SMALL * math.log(SMALL))
     return [
         Row(f"{LARGE} hosts, {case}: processor", seconds, "s", 10 if "faults" in case else 6),
         Row("  by the clock, agents included", [it.seconds for it in large], "s"),
-        Row("  peak memory", [it.peak_bytes / 1e6 for it in large], "MB", 500),
+        Row("  peak memory", peaks, "MB", 500),
         Row(f"  against {SMALL} hosts", growth, "x", n_log_n),
         Row("  sent to each node", [it.bytes_sent / 1e6 for it in large], "MB"),
     ]

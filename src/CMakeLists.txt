@@ -92,7 +92,9 @@ program(allclear_agent agent/main.cc agent)
 set(compressed ${PROJECT_BINARY_DIR}/allclear_agent.zst)
 add_custom_command(
   OUTPUT ${compressed}
-  COMMAND ${ZSTD} --quiet --force -$<IF:$<CONFIG:MinSizeRel,Release>,19,1> $<TARGET_FILE:allclear_agent> -o ${compressed}
+  # A window of 512 KiB costs 1% in size, and saves every host megabytes of page faults.
+  COMMAND ${ZSTD} --quiet --force -$<IF:$<CONFIG:MinSizeRel,Release>,19,1> --zstd=wlog=19
+          $<TARGET_FILE:allclear_agent> -o ${compressed}
   DEPENDS allclear_agent
   VERBATIM)
 program(allclear_packed unpack/main.cc libzstd)

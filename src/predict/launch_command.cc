@@ -60,8 +60,10 @@ void read_torchrun_command(LaunchCommand& command, const Environment& shell) {
   } else if (!backend.empty() && backend != "static") {
     command.master.clear();
     command.why_unread = "its rendezvous is neither static nor c10d";
-  } else if (command.master.empty()) {
-    command.master = endpoint_of(options.text({"--master-addr"}), options.text({"--master-port"}));
+  } else {
+    command.node_rank = options.number({"--node-rank"});
+    if (command.master.empty())
+      command.master = endpoint_of(options.text({"--master-addr"}), options.text({"--master-port"}));
   }
 }
 
@@ -80,6 +82,7 @@ void read_accelerate(LaunchCommand& command) {
   const auto ranks = options.number({"--num-processes"});
   const auto hosts = options.number({"--num-machines"});
   command.node_count = hosts;
+  if (!contains(command.stacks, "c10d")) command.node_rank = options.number({"--machine-rank"});
   if (ranks && hosts > 0) command.ranks_per_host = *ranks / *hosts;
   if (options.find({"--main-process-ip"}) == nullptr)
     command.why_unread = "Accelerate would take its rendezvous from a config file";
@@ -93,6 +96,7 @@ void read_deepspeed(LaunchCommand& command) {
       tokens("--hostfile --num-nodes --num-gpus --num-accelerators --node-rank --master-addr --master-port");
   const CommandOptions& options = command.options = {command.words, command.first, switches, true, names};
   command.node_count = options.number({"--num-nodes"});
+  command.node_rank = options.number({"--node-rank"});
   command.stacks = {"deepspeed"};
   command.master = endpoint_of(options.text({"--master-addr"}), options.text({"--master-port"}));
   command.ranks_per_host = options.number({"--num-gpus", "--num-accelerators"});
@@ -110,6 +114,7 @@ void read_vllm(LaunchCommand& command) {
   const CommandOptions& options =
       command.options = {command.words, command.first, {"--headless", "-ep"}, false, names};
   command.node_count = options.number({"--nnodes", "-n"});
+  command.node_rank = options.number({"--node-rank", "-r"});
   command.stacks = {"vllm"};
   if (options.text({"--distributed-executor-backend"}) == "ray" ||
       options.text({"--data-parallel-backend", "-dpb"}) == "ray")
@@ -135,6 +140,7 @@ void read_sglang(LaunchCommand& command) {
   const CommandOptions& options =
       command.options = {command.words, command.first, {"--enable-dp-attention"}, false, names};
   command.node_count = options.number({"--nnodes"});
+  command.node_rank = options.number({"--node-rank"});
   command.stacks = {"sglang"};
   if (options.text({"--disaggregation-transfer-backend"}) == "nixl") command.stacks.emplace_back("ucx");
   if (options.text({"--moe-a2a-backend"}) == "deepep") command.stacks.emplace_back("nvshmem");

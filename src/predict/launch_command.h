@@ -20,6 +20,7 @@ struct LaunchCommand {
   std::string node_address;
   std::optional<int> ranks_per_host;
   std::optional<int> node_count;  // the fewest that it runs on
+  std::optional<int> node_rank;   // absent if the rendezvous assigns it
   std::string host_file;
   bool hides_launcher = false;  // it is unread, but one of its words names a launcher
   std::string why_unread;       // set if the stacks or the rendezvous are not all known from it

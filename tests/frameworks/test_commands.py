@@ -107,6 +107,27 @@ def test_a_command_for_more_nodes_than_were_checked_is_unknown(pair):
     assert "put the launcher first" in run(pair, "--print", "--", "bash", "-c", "torchrun a.py").stderr
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "torchrun --nnodes 2 --node_rank {} a.py",
+        "accelerate launch --num_machines 2 --machine_rank {} --main_process_ip node1 a.py",
+        "deepspeed --no_ssh --node_rank={} a.py",
+        "vllm serve m --nnodes 2 -r {}",
+        "sglang serve --nnodes 2 --node-rank {}",
+    ],
+)
+def test_a_node_rank_that_the_job_does_not_have_is_not_cleared(pair, command):
+    report = check(pair, "--", *command.format(2).split())
+    assert report.verdict == "unknown" and "node rank 2, which a job of 2" in report.json["conclusion"]
+    assert "node rank" not in check(pair, "--", *command.format(1).split()).json["conclusion"]
+
+
+def test_c10d_assigns_node_ranks_itself(pair):
+    command = "torchrun --nnodes 2 --node_rank 2 --rdzv-backend c10d --rdzv-endpoint node1 a.py"
+    assert "node rank" not in check(pair, "--", *command.split()).json["conclusion"]
+
+
 def test_deepspeed_does_not_forward_gloos_variables(pair):
     env = {"GLOO_SOCKET_IFNAME": "eth0", "NCCL_SOCKET_IFNAME": "eth0"}
     finding = check(pair, "--for", "deepspeed", env=env).assert_only(

@@ -19,12 +19,13 @@ class Simulated:
     report: Report
     seconds: float
     coordinator_seconds: float
-    peak_bytes: int
     bytes_sent: int  # to each node of the step that got the most
 
 
-def check_simulated(hosts: int, *cluster: str, options: Sequence[str] = ()) -> Simulated:
-    """`cluster` holds the stand-in's own arguments."""
+def check_simulated(
+    hosts: int, *cluster: str, options: Sequence[str] = (), wrapper: Sequence[str] = ()
+) -> Simulated:
+    """`cluster` holds the stand-in's own arguments, and `wrapper` a program that runs allclear."""
     environment = {
         "PATH": f"{STANDINS}/srun:/usr/bin:/bin",
         "SLURM_JOB_ID": "1",
@@ -33,7 +34,7 @@ def check_simulated(hosts: int, *cluster: str, options: Sequence[str] = ()) -> S
     }
     with tempfile.TemporaryDirectory() as directory, tempfile.TemporaryFile() as output:
         account = Path(directory, "account")
-        command = [str(built_binary()), "check", "--json", "--quiet", "--timeout", "300", *options]
+        command = [*wrapper, str(built_binary()), "check", "--json", "--quiet", "--timeout", "300", *options]
         command += [
             f"--launcher-arg={argument}"
             for argument in (*cluster, f"--hosts={hosts}", f"--account={account}")
@@ -47,6 +48,4 @@ def check_simulated(hosts: int, *cluster: str, options: Sequence[str] = ()) -> S
         steps = [line.split() for line in account.read_text().splitlines()]
     # The coordinator's usage includes that of the children that it has waited for.
     own_seconds = usage.ru_utime + usage.ru_stime - sum(float(step[1]) for step in steps)
-    return Simulated(
-        report, seconds, own_seconds, usage.ru_maxrss * 1024, max(int(step[0]) for step in steps)
-    )
+    return Simulated(report, seconds, own_seconds, max(int(step[0]) for step in steps))

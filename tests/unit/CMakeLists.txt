@@ -10,7 +10,7 @@ add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE .)
 # Tests spend far longer compiling than running.
 target_compile_options(unit_tests PRIVATE -O0)
-target_link_libraries(unit_tests PRIVATE cli re2 rapidcheck GTest::gmock GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE cli json re2 rapidcheck GTest::gmock GTest::gtest_main)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -83,6 +83,17 @@ Result<Evidence> gather_from_source(const CheckOptions& options, const engine::S
   return std::move(session.collect(config.job));
 }
 
+// Completes "The command is". Empty if its node count and node rank fit the hosts.
+std::string why_not_for_hosts(const predict::LaunchCommand& command, size_t hosts) {
+  const auto nodes = static_cast<size_t>(command.node_count.value_or(static_cast<int>(hosts)));
+  if (command.node_rank && static_cast<size_t>(*command.node_rank) >= nodes)
+    return sformat("for node rank {}, which a job of {} does not have; node ranks count from 0",
+                   *command.node_rank, counted(nodes, "node"));
+  if (nodes <= hosts) return "";
+  return sformat("for {} nodes, and only {} checked; name them all with -H", nodes,
+                 hosts == 1 ? "one was" : sformat("{} were", hosts));
+}
+
 }  // namespace
 
 Result<std::string> read_input(const std::string& path, size_t limit) {
@@ -158,10 +169,7 @@ Result<coordinator::CheckConfig> config_from(const TargetOptions& target_options
   for (Host& host : targets.hosts) {
     if (command.ranks_per_host > 0) host.slots = std::min(*command.ranks_per_host, kMaxRanksPerHost);
   }
-  if (job.why_unread.empty() && command.node_count > std::ssize(targets.hosts))
-    job.why_unread =
-        sformat("for {} nodes, and only {} checked; name them all with -H", *command.node_count,
-                targets.hosts.size() == 1 ? "one was" : sformat("{} were", targets.hosts.size()));
+  if (job.why_unread.empty()) job.why_unread = why_not_for_hosts(command, targets.hosts.size());
   if (job.all_pairs && targets.hosts.size() > kMaxHostsForAllPairs)
     return failure(
         "--all-pairs takes {} hosts at most, which make a million pairs; leave it out, or check them in "
