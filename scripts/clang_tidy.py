@@ -22,13 +22,14 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 CHECKED_FOLDERS = (REPOSITORY / "src", REPOSITORY / "tests" / "unit", REPOSITORY / "tests" / "causes")
 # The flags are meant for GCC, whose warnings the build enforces.
 CLANG_TIDY = ("clang-tidy", "--quiet", "--extra-arg=-Wno-error", "--extra-arg=-Wno-unknown-warning-option")
+ONLY_FOR_GCC = "-mstringop-strategy"
 
 
 @dataclass(frozen=True)
 class Unit:
     source: Path
     folder: Path
-    command: tuple[str, ...]  # Without its output file and -Werror.
+    command: tuple[str, ...]  # Without its output file and -Werror. It ends in `-c FILE`.
 
 
 def members(source: Path) -> set[Path]:
@@ -71,11 +72,13 @@ def unit_digest(unit: Unit) -> str | None:
     return hashlib.sha256("\0".join(parts).replace(str(REPOSITORY), "").encode()).hexdigest()
 
 
-def passes(unit: Unit, build: Path, cache: Path) -> bool:
+def passes(unit: Unit, cache: Path) -> bool:
     digest = unit_digest(unit)
     if digest and (cache / digest).exists():
         return True
-    result = subprocess.run([*CLANG_TIDY, "-p", str(build), str(unit.source)], capture_output=True, text=True)
+    flags = [word for word in unit.command[1:-2] if not word.startswith(ONLY_FOR_GCC)]
+    command = [*CLANG_TIDY, str(unit.source), "--", *flags]
+    result = subprocess.run(command, cwd=unit.folder, capture_output=True, text=True)
     name = unit.source.relative_to(REPOSITORY)
     if result.returncode != 0:
         print(f"FAILED {name}\n{result.stdout}{result.stderr}", flush=True)
@@ -101,7 +104,7 @@ def main() -> int:
         sys.exit(f"{arguments.build}/compile_commands.json lists no such file to check")
     arguments.cache.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: passes(unit, arguments.build, arguments.cache), units))
+        results = list(pool.map(lambda unit: passes(unit, arguments.cache), units))
     print(f"clang-tidy: {sum(results)} of {len(results)} units are clean")
     return 0 if all(results) else 1
 

@@ -47,9 +47,10 @@ Verbs::Verbs(const Cluster& cluster, const std::vector<GpuHost>& gpus, std::vect
 }
 
 const RdmaResult* Verbs::result_of(const RdmaTest& test) {
-  for (const auto& [target, done] :
-       std::ranges::equal_range(done_[test.from.host], test.to.host, {}, &DoneAtTarget::first)) {
-    if (done->test == test) return &done->result;
+  const auto& of_sender = done_[test.from.host];
+  auto entry = std::ranges::lower_bound(of_sender, test.to.host, {}, &DoneAtTarget::first);
+  for (; entry != of_sender.end() && entry->first == test.to.host; ++entry) {
+    if (entry->second->test == test) return &entry->second->result;
   }
   wanted_.push_back(test);
   return nullptr;
