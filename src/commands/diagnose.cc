@@ -65,6 +65,9 @@ Result<int> diagnose_and_report(Evidence evidence, const engine::Selection& sele
   const auto written = write_reports(files, evidence, diagnosis);
   const auto printed = console.print(render(evidence, diagnosis));
   RETURN_IF_ERROR(join_errors({saved, written, printed}));
+  // The program now ends, and freeing a large cluster's evidence piece by piece would only delay that.
+  static auto& kept = *new std::vector<Evidence>;
+  kept.push_back(std::move(evidence));
   return exit_status(diagnosis.verdict, options.strict);
 }
 

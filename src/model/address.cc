@@ -99,10 +99,10 @@ IpAddress IpAddress::unmapped() const {
 }
 
 std::optional<Subnet> Subnet::parse(std::string_view text) {
-  const Strings parts = split(text, '/');
-  if (parts.size() != 2) return std::nullopt;
-  const auto address = IpAddress::parse(parts[0]);
-  const auto prefix = parse_integer(parts[1]);
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos) return std::nullopt;
+  const auto address = IpAddress::parse(text.substr(0, slash));
+  const auto prefix = parse_integer(text.substr(slash + 1));
   if (!address || !prefix || *prefix < 0 || *prefix > address->bits()) return std::nullopt;
   return Subnet{*address, static_cast<int>(*prefix)};
 }

@@ -16,7 +16,9 @@ std::vector<GpuDevice> all_gpus(const HostFacts& facts) {
   if (facts.amd) {
     gpus = amd_gpus(facts);
   } else if (facts.gpu_inventory.state == GpuInventory::State::ok || !facts.platform) {
-    for (const Gpu& gpu : facts.gpu_inventory.gpus) gpus.push_back({gpu.index, gpu.address, gpu.name});
+    gpus = mapped(facts.gpu_inventory.gpus, [](const Gpu& gpu) {
+      return GpuDevice{gpu.index, gpu.address, gpu.name};
+    });
   } else {
     const GpuVendor& vendor = facts.gpu_vendor();
     for (const PciDevice& device : facts.platform->pci) {

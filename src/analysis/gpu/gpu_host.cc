@@ -186,6 +186,7 @@ const Gpu* GpuHost::info(int position) const { return predict::gpu_info(member.f
 
 std::vector<int> GpuHost::visible() const {
   std::vector<int> positions;
+  positions.reserve(layout.devices.size());
   for (int position = 0; position < static_cast<int>(layout.devices.size()); ++position) {
     if (device(position).visible) positions.push_back(position);
   }

@@ -148,6 +148,7 @@ void want_samples(const Cluster& cluster, const PathGroup& group, Wanted& wanted
     const int first = place * total / parts;
     const int share = std::min(total, std::max(fewest, (place + 1) * total / parts - first));
     TcpTest test = path.test(TcpPurpose::sample);
+    test.probes.reserve(share + 1);
     if (group.kernel_chooses) test.probes.push_back({kEphemeralPort, kFullSize});
     for (int i = 0; i < share; ++i) test.probes.push_back({ports[(first + i) % total]});
     if (test.probes.empty()) continue;
