@@ -37,17 +37,50 @@ void take_variables(LaunchCommand& command) {
   }
 }
 
+// Python reads a number with blanks around it, such as the CR of a script from Windows.
+std::optional<int> read_number(LaunchCommand& command, std::string_view name, std::string_view text,
+                               int least) {
+  std::string_view digits = trim(text);
+  if (digits.starts_with('+')) digits.remove_prefix(1);
+  const auto number = parse_integer(digits);
+  if (number && *number >= least && *number <= INT32_MAX) return static_cast<int>(*number);
+  if (command.bad_number.empty())
+    command.bad_number = sformat("{} should be a number from {} up, not {}", name, least, in_quotes(text));
+  return std::nullopt;
+}
+
+std::optional<int> read_option(LaunchCommand& command, std::initializer_list<std::string_view> names,
+                               int least) {
+  const CommandOptions::Option* option = command.options.find(names);
+  if (option == nullptr) return std::nullopt;
+  return read_number(command, option->name, option->value.value_or(""), least);
+}
+
+// "N" or "FEWEST:MOST"
+void read_node_range(LaunchCommand& command, const std::string& text) {
+  const size_t colon = text.find(':');
+  command.node_count = read_number(command, "--nnodes", text.substr(0, colon), 1);
+  if (command.node_count && colon != std::string::npos)
+    read_number(command, "the end of --nnodes", text.substr(colon + 1), *command.node_count);
+}
+
 void read_torchrun_command(LaunchCommand& command, const Environment& shell) {
   const CommandOptions& options = command.options = torchrun_options(command.words, command.first);
+  const auto setting = [&](std::string_view option, const char* variable) -> std::optional<std::string> {
+    if (options.find({option}) != nullptr) return options.text({option});
+    if (const std::string* own = lookup(command.variables, variable)) return *own;
+    if (const std::string* exported = lookup(shell, variable)) return *exported;
+    return std::nullopt;
+  };
   const auto given = [&](std::string_view option, const char* variable) {
-    return options.find({option}) != nullptr ? options.text({option}) : value_of(shell, variable);
+    return setting(option, variable).value_or("");
   };
   const std::string backend = given("--rdzv-backend", "PET_RDZV_BACKEND");
   command.stacks = {"nccl", "gloo"};
-  command.ranks_per_host = options.number({"--nproc-per-node"});
-  if (const auto fewest = parse_integer(split(options.text({"--nnodes"}) + ":", ':')[0]);
-      fewest > 0 && fewest < INT32_MAX)
-    command.node_count = static_cast<int>(*fewest);
+  // A word such as "gpu" has torchrun count the devices.
+  const std::string ranks = options.text({"--nproc-per-node"});
+  if (!is_variable_name(ranks)) command.ranks_per_host = read_option(command, {"--nproc-per-node"}, 1);
+  if (const auto nodes = setting("--nnodes", "PET_NNODES")) read_node_range(command, *nodes);
   command.master = given("--rdzv-endpoint", "PET_RDZV_ENDPOINT");
   if (options.find({"--standalone"}) != nullptr) {
     command.master = "127.0.0.1";
@@ -61,7 +94,8 @@ void read_torchrun_command(LaunchCommand& command, const Environment& shell) {
     command.master.clear();
     command.why_unread = "its rendezvous is neither static nor c10d";
   } else {
-    command.node_rank = options.number({"--node-rank"});
+    if (const auto rank = setting("--node-rank", "PET_NODE_RANK"))
+      command.node_rank = read_number(command, "--node-rank", *rank, 0);
     if (command.master.empty())
       command.master = endpoint_of(options.text({"--master-addr"}), options.text({"--master-port"}));
   }
@@ -79,13 +113,13 @@ void read_accelerate(LaunchCommand& command) {
   command.stacks = options.text({"--rdzv-backend"}) == "c10d" ? Strings{"c10d"} : Strings{"nccl", "gloo"};
   copy_option(command, {"--rdzv-conf"}, "PET_RDZV_CONF");
   command.master = endpoint_of(options.text({"--main-process-ip"}), options.text({"--main-process-port"}));
-  const auto ranks = options.number({"--num-processes"});
-  const auto hosts = options.number({"--num-machines"});
+  const auto ranks = read_option(command, {"--num-processes"}, 1);
+  const auto hosts = read_option(command, {"--num-machines"}, 1);
   command.node_count = hosts;
-  if (!contains(command.stacks, "c10d")) command.node_rank = options.number({"--machine-rank"});
+  if (!contains(command.stacks, "c10d")) command.node_rank = read_option(command, {"--machine-rank"}, 0);
   if (ranks && hosts > 0) command.ranks_per_host = *ranks / *hosts;
-  if (options.find({"--main-process-ip"}) == nullptr)
-    command.why_unread = "Accelerate would take its rendezvous from a config file";
+  if (options.find({"--main-process-ip"}) == nullptr && hosts != 1)
+    command.why_unread = "Accelerate would take its rendezvous from a config file, so name it with --master";
 }
 
 void read_deepspeed(LaunchCommand& command) {
@@ -95,8 +129,9 @@ void read_deepspeed(LaunchCommand& command) {
   static const Strings names =
       tokens("--hostfile --num-nodes --num-gpus --num-accelerators --node-rank --master-addr --master-port");
   const CommandOptions& options = command.options = {command.words, command.first, switches, true, names};
-  command.node_count = options.number({"--num-nodes"});
-  command.node_rank = options.number({"--node-rank"});
+  // Each has -1 as its default.
+  if (options.text({"--num-nodes"}) != "-1") command.node_count = read_option(command, {"--num-nodes"}, 1);
+  if (options.text({"--node-rank"}) != "-1") command.node_rank = read_option(command, {"--node-rank"}, 0);
   command.stacks = {"deepspeed"};
   command.master = endpoint_of(options.text({"--master-addr"}), options.text({"--master-port"}));
   command.ranks_per_host = options.number({"--num-gpus", "--num-accelerators"});
@@ -109,12 +144,16 @@ void read_vllm(LaunchCommand& command) {
       "--nnodes --node-rank --master-addr --master-port --config --distributed-executor-backend "
       "--kv-transfer-config "
       "--all2all-backend --tensor-parallel-size --pipeline-parallel-size --data-parallel-size "
-      "--data-parallel-backend "
+      "--data-parallel-backend --data-parallel-size-local "
       "--data-parallel-address --data-parallel-rpc-port");
   const CommandOptions& options =
       command.options = {command.words, command.first, {"--headless", "-ep"}, false, names};
-  command.node_count = options.number({"--nnodes", "-n"});
-  command.node_rank = options.number({"--node-rank", "-r"});
+  command.node_count = read_option(command, {"--nnodes", "-n"}, 1);
+  command.node_rank = read_option(command, {"--node-rank", "-r"}, 0);
+  const auto local_engines = read_option(command, {"--data-parallel-size-local", "-dpl"}, 0);
+  const auto engines = read_option(command, {"--data-parallel-size", "-dp"}, 1);
+  command.needs_other_nodes =
+      options.find({"--headless"}) != nullptr || (local_engines && local_engines < engines);
   command.stacks = {"vllm"};
   if (options.text({"--distributed-executor-backend"}) == "ray" ||
       options.text({"--data-parallel-backend", "-dpb"}) == "ray")
@@ -125,7 +164,7 @@ void read_vllm(LaunchCommand& command) {
   std::string master = options.text({"--master-addr"});
   if (master.empty()) master = options.text({"--data-parallel-address", "-dpa"});
   command.master = endpoint_of(master, options.text({"--master-port"}));
-  if (options.number({"--data-parallel-size", "-dp"}) > 1) {
+  if (engines > 1) {
     command.variables[kVllmRpcPort] = kDefaultRpcPort;
     copy_option(command, {"--data-parallel-rpc-port", "-dpp"}, kVllmRpcPort);
   }
@@ -139,8 +178,8 @@ void read_sglang(LaunchCommand& command) {
       "--moe-a2a-backend --tp-size --tensor-parallel-size --pp-size --pipeline-parallel-size");
   const CommandOptions& options =
       command.options = {command.words, command.first, {"--enable-dp-attention"}, false, names};
-  command.node_count = options.number({"--nnodes"});
-  command.node_rank = options.number({"--node-rank"});
+  command.node_count = read_option(command, {"--nnodes"}, 1);
+  command.node_rank = read_option(command, {"--node-rank"}, 0);
   command.stacks = {"sglang"};
   if (options.text({"--disaggregation-transfer-backend"}) == "nixl") command.stacks.emplace_back("ucx");
   if (options.text({"--moe-a2a-backend"}) == "deepep") command.stacks.emplace_back("nvshmem");
@@ -253,6 +292,15 @@ bool names_a_launcher(const std::string& word) {
          has(word, "accelerate launch") || has(word, "vllm serve") || word.starts_with("deepspeed ");
 }
 
+// As in `srun torchrun --nnodes 2`, or in a shell's -c.
+std::optional<int> hidden_node_count(const Strings& words) {
+  const CommandOptions options(tokens(join(words, " ")), 0, {}, false);
+  const auto count =
+      parse_integer(split(options.text({"--nnodes", "--num-machines", "--num-nodes"}) + ":", ':')[0]);
+  if (count > 0 && count < INT32_MAX) return static_cast<int>(*count);
+  return std::nullopt;
+}
+
 }  // namespace
 
 LaunchCommand read_launch_command(const Strings& words, const Environment& shell) {
@@ -262,6 +310,7 @@ LaunchCommand read_launch_command(const Strings& words, const Environment& shell
   if (!read_launcher(command, 0, shell) && !read_wrapped_launcher(command, shell)) {
     command.why_unread = "it is not a launcher that allclear knows, so name its stacks with --for";
     command.hides_launcher = any_of(words, names_a_launcher);
+    if (command.hides_launcher) command.node_count = hidden_node_count(words);
   }
   if (command.options.is_ambiguous) command.why_unread = "one of its abbreviated options could mean several";
   return command;

@@ -19,8 +19,10 @@ struct LaunchCommand {
   Environment variables;
   std::string node_address;
   std::optional<int> ranks_per_host;
-  std::optional<int> node_count;  // the fewest that it runs on
-  std::optional<int> node_rank;   // absent if the rendezvous assigns it
+  std::optional<int> node_count;   // the fewest that it runs on
+  std::optional<int> node_rank;    // absent if the rendezvous assigns it
+  bool needs_other_nodes = false;  // it does not say how many
+  std::string bad_number;  // names a count or a rank that the launcher cannot use, such as an unset variable
   std::string host_file;
   bool hides_launcher = false;  // it is unread, but one of its words names a launcher
   std::string why_unread;       // set if the stacks or the rendezvous are not all known from it

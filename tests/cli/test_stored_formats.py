@@ -1,5 +1,6 @@
 """A snapshot that any version wrote opens, whole, in this one. The samples are never rewritten."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -79,3 +80,24 @@ def test_bench_refuses_a_snapshot_with_no_timings():
         [ALLCLEAR, "bench", "--from", FORMATS / "snapshot-1.json"], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout) == (2, "") and "allclear check --from" in done.stderr
+
+
+def check_saved_as(tmp_path, content: bytes) -> subprocess.CompletedProcess:
+    (tmp_path / "saved.json").write_bytes(content)
+    command = [ALLCLEAR, "check", "--json", "--from", tmp_path / "saved.json"]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_snapshot_that_another_program_saved_gives_the_same_report(tmp_path, encoding):
+    clean = (FORMATS / "snapshot-1-gpu.json").read_bytes()
+    text = json.dumps(json.loads(clean), indent=2, sort_keys=True).replace("\n", "\r\n")
+    report = check_saved_as(tmp_path, text.encode(encoding)).stdout
+    assert "pcie.acs" in report and report == check_saved_as(tmp_path, clean).stdout
+
+
+def test_a_snapshot_that_is_not_text_is_refused_for_that_reason(tmp_path):
+    clean = (FORMATS / "snapshot-1.json").read_bytes()
+    for content in (gzip.compress(clean), clean.decode().encode("utf-16-le"), clean + b"\0more"):
+        done = check_saved_as(tmp_path, content)
+        assert done.returncode == 2 and "binary, or UTF-16 without a byte-order mark" in done.stderr

@@ -123,6 +123,50 @@ def test_a_node_rank_that_the_job_does_not_have_is_not_cleared(pair, command):
     assert "node rank" not in check(pair, "--", *command.format(1).split()).json["conclusion"]
 
 
+@pytest.mark.parametrize(
+    ("command", "why", "look_alike"),
+    [
+        ("PET_NNODES=3 torchrun a.py", "for 3 nodes", "PET_NNODES=3 torchrun --nnodes 2 a.py"),
+        ("PET_NODE_RANK=2 torchrun a.py", "node rank 2", "PET_NODE_RANK=1 torchrun --nnodes 2 a.py"),
+        ("torchrun --nnodes=3\r a.py", "for 3 nodes", "torchrun --nnodes=2\r a.py"),
+        ("torchrun --nnodes= a.py", '--nnodes should be a number from 1 up, not ""', "torchrun a.py"),
+        ("torchrun --nnodes 2:1 a.py", "the end of --nnodes", "torchrun --nnodes 2:2 a.py"),
+        ("torchrun --node_rank=-1 a.py", "--node-rank should be", "torchrun --node_rank=0 a.py"),
+        ("torchrun --nproc_per_node 0 a.py", "--nproc-per-node should", "torchrun --nproc_per_node gpu a.py"),
+        ("sglang serve --nnodes $N", 'not "$N"', "sglang serve --nnodes 2"),
+        ("deepspeed --num_nodes two a.py", "--num-nodes should", "deepspeed --num_nodes=-1 a.py"),
+        ("accelerate launch a.py", "name it with --master", "accelerate launch --num_machines 1 a.py"),
+    ],
+)
+def test_a_count_that_does_not_fit_is_not_cleared(pair, command, why, look_alike):
+    report = check(pair, "--", *command.split(" "))
+    assert report.verdict == "unknown" and why in report.json["conclusion"], str(report)
+    assert "The command is" not in check(pair, "--", *look_alike.split(" ")).json["conclusion"]
+
+
+def test_a_node_count_is_found_in_the_environment_and_behind_another_program(pair):
+    for report in (
+        check(pair, "--", "torchrun", "a.py", env={"PET_NNODES": "3"}),
+        check(pair, "-e", "PET_NNODES=3", "--", "torchrun", "a.py"),
+        check(pair, "--for", "gloo", "--", "bash", "-c", "torchrun --nnodes 3 a.py"),
+    ):
+        assert report.verdict == "unknown" and "for 3 nodes" in report.json["conclusion"], str(report)
+    check(pair, "--for", "gloo", "--", "srun", "torchrun", "--nnodes=2", "a.py").assert_clear()
+
+
+def test_vllm_with_engines_on_other_nodes_is_not_cleared_on_one(pair):
+    def conclusion(options):
+        return check(pair, "--", "vllm", "serve", "m", *options.split(), hosts="node1").json["conclusion"]
+
+    assert "for several nodes" in conclusion("-dp 4 --data-parallel-size-local 2")
+    assert "for several nodes" in conclusion("--headless -dp 4 -dpl 4")
+    assert "The command is" not in conclusion("-dp 4 -dpl 4")
+    assert (
+        "The command is"
+        not in check(pair, "--", "vllm", "serve", "m", "-dp", "4", "-dpl", "2").json["conclusion"]
+    )
+
+
 def test_c10d_assigns_node_ranks_itself(pair):
     command = "torchrun --nnodes 2 --node_rank 2 --rdzv-backend c10d --rdzv-endpoint node1 a.py"
     assert "node rank" not in check(pair, "--", *command.split()).json["conclusion"]

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "access/host_list.h"
+#include "base/encoding.h"
 #include "base/return_if_error.h"
 #include "collect/collect.h"
 #include "commands/progress_line.h"
@@ -85,6 +86,9 @@ Result<Evidence> gather_from_source(const CheckOptions& options, const engine::S
 
 // Completes "The command is". Empty if its node count and node rank fit the hosts.
 std::string why_not_for_hosts(const predict::LaunchCommand& command, size_t hosts) {
+  if (!command.bad_number.empty()) return "not valid: " + command.bad_number;
+  if (command.needs_other_nodes && hosts == 1)
+    return "for several nodes, and only one was checked; name them all with -H";
   const auto nodes = static_cast<size_t>(command.node_count.value_or(static_cast<int>(hosts)));
   if (command.node_rank && static_cast<size_t>(*command.node_rank) >= nodes)
     return sformat("for node rank {}, which a job of {} does not have; node ranks count from 0",
@@ -161,7 +165,8 @@ Result<coordinator::CheckConfig> config_from(const TargetOptions& target_options
                                              const JobOptions& job_options,
                                              const std::optional<BenchOptions>& bench) {
   ASSIGN_OR_RETURN(Job job, job_from(job_options, target_options));
-  const predict::LaunchCommand command = predict::read_launch_command(job_options.command, {});
+  const predict::LaunchCommand command =
+      predict::read_launch_command(job_options.command, job.over(os::environment()));
   TargetOptions named = target_options;
   if (named.host_lists.empty() && !named.host_file && !command.host_file.empty())
     named.host_file = command.host_file;
@@ -193,7 +198,13 @@ Result<coordinator::CheckConfig> config_from(const TargetOptions& target_options
 }
 
 Result<Evidence> load_snapshot(const std::string& path, std::string_view command) {
-  auto evidence = read_input(path, kMaxSnapshotBytes).and_then(decode_snapshot);
+  auto evidence =
+      read_input(path, kMaxSnapshotBytes).and_then([](const std::string& bytes) -> Result<Evidence> {
+        TextDecoder decoder(bytes);
+        const std::string_view text = decoder.decode(bytes);
+        if (text.find('\0') != std::string_view::npos) return tl::unexpected(kHasNulBytes);
+        return decode_snapshot(text);
+      });
   if (!evidence) return failure("cannot read the snapshot {}: {}", in_quotes(path), evidence.error());
   std::string_view reader = evidence->ranks ? "stuck" : "check";
   if (evidence->logs) reader = "explain";
