@@ -79,6 +79,21 @@ std::vector<int> ports_to_retest(const PathGroup& group, const Path& path, const
   return failed_again.empty() ? spread_over(doubtful, kFew) : failed_again;
 }
 
+// ARP is asked once a second, so heavy loss can silence it for a whole round. With two hosts no other path
+// shows that loss, so the blocked ports get more rounds.
+std::vector<int> ports_behind_lost_arp(const PathGroup& group, const Path& path, const PathLog& log) {
+  constexpr int kRounds = 3;
+  const PathRecord& record = log[path];
+  if (group.paths.size() > 2 || group.use == Use::spare || !record.arp_failed()) return {};
+  // ARP may have got through just in time for the other direction.
+  const bool passes_in_reverse = any_of(log.reverse_paths(path), [&](const PathRecord* reverse) {
+    return reverse->source == path.address && reverse->any_port_open();
+  });
+  const int rounds = passes_in_reverse ? kRounds + 1 : kRounds;
+  return filtered(needed_ports(group, path, record.ports_where(&Tally::blocked)),
+                  [&](int port) { return record.ports.at(port).retests < rounds; });
+}
+
 int tries_to_confirm(const Cluster& cluster, const PathRecord& record, size_t probes) {
   constexpr int kFewTries = 4;
   constexpr size_t kMaxHostsForManyTries = 64;
@@ -168,6 +183,9 @@ void want_confirmations(const Cluster& cluster, const PathGroup& group, const Pa
     if (state == PathState::doubtful) {
       test.probes = mapped(ports_to_retest(group, path, record), [](int port) { return ConnectProbe{port}; });
       if (group.kernel_chooses && size_untried) test.probes.push_back({kEphemeralPort, kFullSize});
+    }
+    if (state == PathState::failed) {
+      for (const int port : ports_behind_lost_arp(group, path, log)) test.probes.push_back({port});
     }
     // The connection that was to carry the full-size packets was lost.
     const auto has_failed = [](const auto& port) { return port.second.failures > 0; };

@@ -34,6 +34,16 @@ def test_loss_on_one_host_is_blamed_on_it(make_lab: MakeLab, direction: faults.D
     assert (finding.data["scope"], finding.data["direction"]) == ("host", direction)
 
 
+@pytest.mark.parametrize("lost", [4, 5, 6, 7])
+def test_two_hosts_whose_first_arp_requests_are_lost_are_not_cut_off(make_lab: MakeLab, lost: int) -> None:
+    lab = managed(make_lab, 2)
+    ports = ", ".join(f'"{lab.networks[0].port(node)}"' for node in lab.nodes)
+    rule = f"iifname {{ {ports} }} oifname {{ {ports} }} ether type arp numgen inc mod 1000 < {lost} drop"
+    faults.add_rule(lab.switch, "forward", rule, "bridge")
+    report = check(lab)
+    assert report.verdict in ("clear", "degraded"), str(report)
+
+
 def test_loss_between_one_pair_over_ipv6(make_lab: MakeLab) -> None:
     lab = managed(make_lab, 4, family="ipv6")
     faults.lose_packets_in_switch(lab, 5, "node2", "node4")
