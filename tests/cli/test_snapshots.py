@@ -58,7 +58,7 @@ def example_with(**fields) -> bytes:
 DAMAGED = {
     "empty": (lambda: b"", "empty"),
     "truncated": (lambda: EXAMPLE.read_bytes()[:2000], "cut short"),
-    "binary": (lambda: random.Random(1).randbytes(4096), "JSON"),
+    "binary": (lambda: random.Random(1).randbytes(4096), "it is binary"),
     "prose": (lambda: b"node1 slots=8\n", "JSON"),
     "a list": (lambda: b"[1, 2]", "format"),
     "another program's": (lambda: b'{"name": "package"}', "format"),
