@@ -80,6 +80,9 @@ void read_torchrun_command(LaunchCommand& command, const Environment& shell) {
   // A word such as "gpu" has torchrun count the devices.
   const std::string ranks = options.text({"--nproc-per-node"});
   if (!is_variable_name(ranks)) command.ranks_per_host = read_option(command, {"--nproc-per-node"}, 1);
+  if (const auto each = setting("--nproc-per-node", "PET_NPROC_PER_NODE"); each && !is_variable_name(*each))
+    read_number(command, "--nproc-per-node", *each, 1);
+  read_option(command, {"--master-port"}, 0);
   if (const auto nodes = setting("--nnodes", "PET_NNODES")) read_node_range(command, *nodes);
   command.master = given("--rdzv-endpoint", "PET_RDZV_ENDPOINT");
   if (options.find({"--standalone"}) != nullptr) {
@@ -134,7 +137,8 @@ void read_deepspeed(LaunchCommand& command) {
   if (options.text({"--node-rank"}) != "-1") command.node_rank = read_option(command, {"--node-rank"}, 0);
   command.stacks = {"deepspeed"};
   command.master = endpoint_of(options.text({"--master-addr"}), options.text({"--master-port"}));
-  command.ranks_per_host = options.number({"--num-gpus", "--num-accelerators"});
+  if (options.text({"--num-gpus", "--num-accelerators"}) != "-1")
+    command.ranks_per_host = read_option(command, {"--num-gpus", "--num-accelerators"}, 1);
   command.host_file = options.text({"-H", "--hostfile"});
 }
 
@@ -154,6 +158,8 @@ void read_vllm(LaunchCommand& command) {
   const auto engines = read_option(command, {"--data-parallel-size", "-dp"}, 1);
   command.needs_other_nodes =
       options.find({"--headless"}) != nullptr || (local_engines && local_engines < engines);
+  if (engines > 1 && options.find({"--data-parallel-rank", "-dpn"}) != nullptr)
+    command.needs_other_nodes = true;
   command.stacks = {"vllm"};
   if (options.text({"--distributed-executor-backend"}) == "ray" ||
       options.text({"--data-parallel-backend", "-dpb"}) == "ray")
@@ -180,6 +186,7 @@ void read_sglang(LaunchCommand& command) {
       command.options = {command.words, command.first, {"--enable-dp-attention"}, false, names};
   command.node_count = read_option(command, {"--nnodes"}, 1);
   command.node_rank = read_option(command, {"--node-rank"}, 0);
+  read_option(command, {"--tp-size", "--tensor-parallel-size"}, 1);
   command.stacks = {"sglang"};
   if (options.text({"--disaggregation-transfer-backend"}) == "nixl") command.stacks.emplace_back("ucx");
   if (options.text({"--moe-a2a-backend"}) == "deepep") command.stacks.emplace_back("nvshmem");

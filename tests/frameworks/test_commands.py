@@ -133,6 +133,10 @@ def test_a_node_rank_that_the_job_does_not_have_is_not_cleared(pair, command):
         ("torchrun --nnodes 2:1 a.py", "the end of --nnodes", "torchrun --nnodes 2:2 a.py"),
         ("torchrun --node_rank=-1 a.py", "--node-rank should be", "torchrun --node_rank=0 a.py"),
         ("torchrun --nproc_per_node 0 a.py", "--nproc-per-node should", "torchrun --nproc_per_node gpu a.py"),
+        ("torchrun --master_port= a.py", "--master-port should", "torchrun --master_port=12345 a.py"),
+        ("PET_NPROC_PER_NODE=0 torchrun a.py", "--nproc-per-node", "PET_NPROC_PER_NODE=auto torchrun a.py"),
+        ("sglang serve --tp-size x", "--tp-size should", "sglang serve --tp-size 2"),
+        ("deepspeed --num_gpus= a.py", "--num-gpus should", "deepspeed --num_gpus=-1 a.py"),
         ("sglang serve --nnodes $N", 'not "$N"', "sglang serve --nnodes 2"),
         ("deepspeed --num_nodes two a.py", "--num-nodes should", "deepspeed --num_nodes=-1 a.py"),
         ("accelerate launch a.py", "name it with --master", "accelerate launch --num_machines 1 a.py"),
@@ -160,6 +164,7 @@ def test_vllm_with_engines_on_other_nodes_is_not_cleared_on_one(pair):
 
     assert "for several nodes" in conclusion("-dp 4 --data-parallel-size-local 2")
     assert "for several nodes" in conclusion("--headless -dp 4 -dpl 4")
+    assert "for several nodes" in conclusion("-dp 2 --data-parallel-rank 1")
     assert "The command is" not in conclusion("-dp 4 -dpl 4")
     assert (
         "The command is"
