@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <future>
@@ -23,11 +24,20 @@
 namespace allclear::probe::bench {
 namespace {
 
+constexpr size_t kPageBytes = 4096;
 // Both fit a CPU core's cache. The period is a prime number of pages, so misplaced blocks show.
-constexpr size_t kPeriodBytes = 61 * 4096;
+constexpr size_t kPeriodBytes = 61 * kPageBytes;
 constexpr size_t kReadBytes = 128 << 10;
 constexpr int64_t kPing = 1;
 constexpr int64_t kEndOfPings = 2;
+
+// AMD's Zen 3 copies several times slower to a place a few bytes further into its page than the source is,
+// and malloc puts a large block just there. So a read lands where the sender has those bytes in its page.
+struct alignas(kPageBytes) ReadBuffer {
+  char* place_for(size_t offset) { return &bytes[offset % kPageBytes]; }
+
+  std::array<char, kPageBytes + kReadBytes> bytes;
+};
 
 // The last call timed out or was interrupted.
 bool may_try_again() { return errno == EAGAIN || errno == EINTR; }
@@ -211,12 +221,13 @@ class TcpMeasurer final : public Measurer {
   }
 
   void check_stream(const Socket& stream) {
-    std::vector<char> bytes(kReadBytes);
+    const auto buffer = std::make_unique<ReadBuffer>();
     for (size_t offset = 0; !stop_;) {
-      const size_t count = stream.receive_some(bytes.data(), bytes.size());
+      char* const bytes = buffer->place_for(offset);
+      const size_t count = stream.receive_some(bytes, kReadBytes);
       const size_t before_end = std::min(count, kPeriodBytes - offset);
-      if (std::memcmp(bytes.data(), pattern() + offset, before_end) != 0 ||
-          std::memcmp(bytes.data() + before_end, pattern(), count - before_end) != 0)
+      if (std::memcmp(bytes, pattern() + offset, before_end) != 0 ||
+          std::memcmp(bytes + before_end, pattern(), count - before_end) != 0)
         ++wrong_reads_;
       offset = (offset + count) % kPeriodBytes;
       received_ += static_cast<int64_t>(count);
