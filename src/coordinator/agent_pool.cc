@@ -106,7 +106,8 @@ void AgentPool::step() {
   }
   // Copies of the binary can fill this host's link, so while one moves, other logins may just be waiting.
   bool copies_move = false;
-  for (AgentSession& session : sessions_) copies_move |= session.is_copying() && session.has_read_more();
+  const bool shares_link = count_sessions(&AgentSession::is_copying) > 1;
+  for (AgentSession& session : sessions_) copies_move |= session.copy_may_move(shares_link);
   for (AgentSession& session : sessions_) {
     if (beat) session.send_heartbeat();
     if (copies_move && session.is_starting()) session.reset_silence();

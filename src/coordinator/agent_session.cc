@@ -101,6 +101,7 @@ os::Millis AgentSession::silence() const {
 
 void AgentSession::enter(Stage stage) {
   stage_ = stage;
+  stage_began_ = os::now();
   last_activity_ = os::now();
   non_protocol_output_.clear();
 }
@@ -184,6 +185,8 @@ void AgentSession::on_shell_line(std::string_view line) {
     // Its standard error says why, but is complete only when it exits.
     state_.status = AgentStatus::noexec;
   } else if (is_starting() && line.ends_with(kDamaged)) {
+    // The host's clock started a little before this one.
+    if (os::now() - stage_began_ > kCopyTimeout * 9 / 10) return lose(AgentStatus::out_of_time, "");
     lose(AgentStatus::failed, "the binary arrived damaged; a start-up file may be reading the shell's input");
   } else {
     if (!line.empty()) non_protocol_output_ = last_line(line);
@@ -236,9 +239,13 @@ void AgentSession::on_exit(const os::Exit& exit) {
   lose(reason.status, reason.detail);
 }
 
-bool AgentSession::has_read_more() {
+bool AgentSession::copy_may_move(bool shares_link) {
+  if (!is_copying()) return false;
   const size_t before = std::exchange(bytes_read_, children_.bytes_taken(child_));
-  return bytes_read_ > before;
+  if (bytes_read_ > before) return true;
+  // The whole binary fits in the launcher's buffers, so only its connection shows the progress.
+  if (link_.is_observed()) return link_.is_moving();
+  return shares_link && !is_task();
 }
 
 bool AgentSession::is_exchanging_keys() const {
@@ -250,7 +257,7 @@ void AgentSession::watch_link(const std::map<uint64_t, os::TcpProgress>& connect
 }
 
 os::Millis AgentSession::silence_limit() const {
-  // The last megabytes of the binary wait in buffers, where their progress over a slow link cannot be seen.
+  // The binary waits in buffers, where its progress over a slow link cannot always be seen.
   if (stage_ == Stage::logging_in || stage_ == Stage::sending_rest) return timeouts_.login;
   return is_ready() ? timeouts_.silence : 2 * timeouts_.silence;
 }

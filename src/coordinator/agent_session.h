@@ -58,8 +58,8 @@ class AgentSession {
   void await_reply();
   std::optional<Reply> take_reply();
   void send_heartbeat();
-  // Whether it has read more of its input since the last call.
-  bool has_read_more();
+  // Whether its copy of the binary may have moved since the last call.
+  bool copy_may_move(bool shares_link);
   void reset_silence() { last_activity_ = os::now(); }
   // Gives up on the host if it has been silent for too long.
   void check_silence();
@@ -95,6 +95,7 @@ class AgentSession {
   os::Children::Id child_ = 0;
   Stage stage_;
   os::Time last_activity_ = os::now();
+  os::Time stage_began_ = os::now();
   size_t bytes_read_ = 0;
   FrameReader reader_;
   FrameWriter writer_;

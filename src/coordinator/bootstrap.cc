@@ -104,15 +104,15 @@ std::string receive_and_run(const Binary& binary, const std::string& arguments,
       R"sh(u=$(umask); umask 077; d=; trap '[ ! -d "$d" ] || rm -rf "$d"' EXIT; trap exit HUP INT TERM PIPE; )sh"
       R"sh(for b in "${{TMPDIR:-/tmp}}" "$HOME"; do d=$(mktemp -d "$b/.allclear.XXXXXXXX") || continue; f=$d/allclear; )sh"
       R"sh(echo '#!/bin/sh' >"$f" && chmod 700 "$f" && "$f" && {{ fallocate -l {room} "$f" 2>/dev/null || head -c {room} /dev/zero >"$f"; }} && break; rm -rf "$d"; d=; done; )sh"
-      R"sh([ -n "$d" ] || {{ echo {no_directory}; exit; }}; t=; command -v timeout >/dev/null && t='timeout 60'; )sh"
+      R"sh([ -n "$d" ] || {{ echo {no_directory}; exit; }}; t=; command -v timeout >/dev/null && t='timeout {seconds}'; )sh"
       R"sh(echo {send}; $t head -c {first}{from} >"$f" || exit; echo {more}; $t head -c {rest}{from} >>"$f"; )sh"
       R"sh(set -- $(cksum <"$f" 2>/dev/null || {{ echo {sum}; wc -c <"$f"; }}); )sh"
       R"sh([ "$1 $2" = "{sum} {size}" ] || {{ echo {damaged}; exit; }}; {before_start}umask "$u"; "$f" {arguments} --remove-copy)sh",
-      fmt::arg("size", size), fmt::arg("room", size * kRoomPerByteSent),
-      fmt::arg("no_directory", kNoDirectory), fmt::arg("send", kSendFirstPart),
-      fmt::arg("first", binary.first_part->size()), fmt::arg("more", kSendRest),
-      fmt::arg("rest", binary.rest->size()), fmt::arg("sum", binary.checksum), fmt::arg("damaged", kDamaged),
-      fmt::arg("from", redirection), fmt::arg("before_start", before_start),
+      fmt::arg("size", size), fmt::arg("seconds", kCopyTimeout.count()),
+      fmt::arg("room", size * kRoomPerByteSent), fmt::arg("no_directory", kNoDirectory),
+      fmt::arg("send", kSendFirstPart), fmt::arg("first", binary.first_part->size()),
+      fmt::arg("more", kSendRest), fmt::arg("rest", binary.rest->size()), fmt::arg("sum", binary.checksum),
+      fmt::arg("damaged", kDamaged), fmt::arg("from", redirection), fmt::arg("before_start", before_start),
       fmt::arg("arguments", arguments));
 }
 

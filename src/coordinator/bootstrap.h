@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 
@@ -8,6 +9,9 @@
 // The shell's side of starting an agent. The login shell, whichever it is, only starts `sh`, which
 // announces the architecture and then evaluates one line of script from its input.
 namespace allclear::coordinator {
+
+// A host waits this long for each part of the binary, so that a lost connection leaves nothing behind.
+inline constexpr std::chrono::seconds kCopyTimeout{60};
 
 inline constexpr std::string_view kLoggedIn = "@allclear:login ";  // then `uname -m`
 inline constexpr std::string_view kSendFirstPart = "@allclear:send";

@@ -19,11 +19,20 @@ class LoginLink {
         if (connections.contains(inode)) inode_ = inode;
       }
     }
+    is_moving_ = false;
     const os::TcpProgress* now = lookup(connections, inode_);
     if (now == nullptr) return;
     if (now->bytes_acknowledged > last_.bytes_acknowledged) recovered_ = last_;
+    // A frozen host's kernel still acknowledges ssh's keep-alives, which are smaller than this.
+    constexpr uint64_t kMinProgressBytes = 1000;
+    is_moving_ = now->bytes_acknowledged >= last_.bytes_acknowledged + kMinProgressBytes;
     last_ = *now;
   }
+
+  // False behind a jump host or a shared connection, and for other launchers than ssh.
+  bool is_observed() const { return inode_ != 0; }
+  // Whether data arrived between the last two observations.
+  bool is_moving() const { return is_moving_; }
 
   bool has_recovered() const { return recovered_.retransmissions > 0; }
 
@@ -42,6 +51,7 @@ class LoginLink {
 
  private:
   uint64_t inode_ = 0;
+  bool is_moving_ = false;
   os::TcpProgress last_;
   os::TcpProgress recovered_;
 };

@@ -204,7 +204,9 @@ def test_a_terminal_that_hangs_up_leaves_the_job_running(launching):
     lab = launching.lab
     words = [INSTALLED, "run", "-H", lab.host_list, "--via", "torchrun", "--", "trainer", "two_parts", "5"]
     screen, terminal = pty.openpty()
-    enter = ["nsenter", "-t", str(lab.console.pid), "-n", "-u", "-m", "-i", "-p", "setsid", "--ctty"]
+    # Under nohup, the test's own process ignores the signal.
+    enter = ["env", "--default-signal=HUP"]
+    enter += ["nsenter", "-t", str(lab.console.pid), "-n", "-u", "-m", "-i", "-p", "setsid", "--ctty"]
     enter += [
         "setpriv",
         f"--reuid={USER.uid}",

@@ -1,5 +1,7 @@
 """Many real hosts."""
 
+import json
+
 import pytest
 
 from lab import INSTALLED, faults
@@ -22,13 +24,28 @@ def test_three_faults_among_200_hosts_are_exactly_three_findings(make_lab):
 
 
 @pytest.mark.slow
-def test_hosts_are_not_blamed_for_the_link_that_carries_the_binary_to_all(make_lab):
-    lab = make_lab(64)
-    faults.throttle(lab, "head", "outbound", "20mbit")
+@pytest.mark.parametrize(
+    ("hosts", "rate", "ssh_config"),
+    [(64, "20mbit", ""), (4, "1mbit", ""), (4, "1mbit", "Host node2 node3 node4\n  ProxyJump node1\n")],
+    ids=["many hosts", "few hosts", "behind a jump host"],
+)
+def test_hosts_are_not_blamed_for_the_link_that_carries_the_binary_to_all(make_lab, hosts, rate, ssh_config):
+    lab = make_lab(hosts)
+    lab.add_ssh_config(ssh_config)
+    faults.throttle(lab, "head", "outbound", rate)
     report = check(lab, "--timeout", "30")
     assert report.verdict == "unknown" and "--timeout" in str(report), str(report)
     assert not [finding for finding in report.problems if finding.severity == "error"], str(report)
     assert report.json["exclude"] == ""
+
+
+@pytest.mark.slow
+def test_a_copy_that_outlasts_the_hosts_own_wait_is_not_called_damaged(make_lab):
+    lab = make_lab(2)
+    faults.throttle(lab, "head", "outbound", "150kbit")
+    command = [INSTALLED, "check", "--json", "-H", lab.host_list, "--timeout", "120"]
+    report = json.loads(lab.start(command).wait(timeout=150).stdout)
+    assert report["verdict"] == "unknown" and report["exclude"] == "", report
 
 
 def test_too_few_descriptors_for_the_logins_are_refused_at_once(lab):
