@@ -283,6 +283,8 @@ void AgentSession::time_out(bool is_straggler) {
   }
   if (!non_protocol_output_.empty())
     return lose(AgentStatus::protocol_error, "it printed " + in_quotes(non_protocol_output_));
+  // Where the connection cannot be observed, a slow copy looks the same as a frozen host.
+  if (is_copying() && !link_.is_observed()) return lose(AgentStatus::out_of_time, "");
   may_have_stalled_ = uses_ssh_ && !has_replied_ && !link_.is_lossy();
   if (stage_ == Stage::sending_rest)
     return lose(AgentStatus::unresponsive, "the agent had not arrived and started after " + waited);

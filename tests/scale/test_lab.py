@@ -40,6 +40,16 @@ def test_hosts_are_not_blamed_for_the_link_that_carries_the_binary_to_all(make_l
 
 
 @pytest.mark.slow
+def test_one_slow_copy_behind_a_jump_host_is_not_blamed(make_lab):
+    lab = make_lab(2)
+    lab.add_ssh_config("Host node2\n  ProxyJump node1\n")
+    faults.throttle(lab, "head", "outbound", "500kbit")
+    report = check(lab, "--timeout", "30", hosts="node2")
+    assert report.verdict == "unknown" and "--timeout" in str(report), str(report)
+    assert report.json["exclude"] == ""
+
+
+@pytest.mark.slow
 def test_a_copy_that_outlasts_the_hosts_own_wait_is_not_called_damaged(make_lab):
     lab = make_lab(2)
     faults.throttle(lab, "head", "outbound", "150kbit")
